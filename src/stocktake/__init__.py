@@ -1,0 +1,1 @@
+"""Stocktake turns partial, conflicting IT inventories into one trusted asset register."""

@@ -1,0 +1,39 @@
+"""Every error that Stocktake raises on purpose. A message says where, what, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class StocktakeError(Exception):
+    """The root of all errors. The command line shows the message and exits with `exit_status`."""
+
+    exit_status = 1
+
+
+class UsageError(StocktakeError):
+    """A call that cannot be right, whatever the sources hold."""
+
+    exit_status = 2
+
+
+class ConfigError(UsageError):
+    """A project file with one or more faults, all of which are listed."""
+
+    def __init__(self, file: str, problems: list[str]) -> None:
+        self.problems = problems
+        count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
+        super().__init__("\n  ".join([f"{file} has {count}:", *problems]))
+
+
+class SourceError(StocktakeError):
+    """A delivery that cannot be read or is held. Nothing of it is loaded, and other sources go on."""
+
+
+class StoreError(StocktakeError):
+    """The store cannot be opened or written."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, with a leading space, or nothing."""
+    nearest = get_close_matches(word.lower(), list(choices), n=1)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""
