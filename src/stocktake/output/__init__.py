@@ -1,0 +1,1 @@
+"""Frames and values on their way out: to files, to scripts and to the terminal."""
