@@ -1,0 +1,117 @@
+"""Reads a project file, and reports all that is wrong with its shape at once."""
+
+import os
+import re
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from stocktake.config.syntax import ProjectFile, keys_allowed_at
+from stocktake.errors import ConfigError, UsageError, suggestion
+
+Location = tuple[str | int, ...]
+
+
+class Problems:
+    """The faults found so far. A place that is already at fault is not blamed again for what follows from it."""
+
+    def __init__(self) -> None:
+        self._found: list[tuple[Location, str]] = []
+
+    def add(self, location: Location, message: str) -> None:
+        if not any(earlier[: len(location)] == location and earlier != location for earlier, _ in self._found):
+            self._found.append((location, message))
+
+    def has(self, location: Location) -> bool:
+        return any(earlier[: len(location)] == location for earlier, _ in self._found)
+
+    def raise_if_any(self, file: str) -> None:
+        if self._found:
+            lines = [f"{'.'.join(str(part) for part in where)}: {message}" for where, message in self._found]
+            raise ConfigError(file, list(dict.fromkeys(lines)))
+
+
+def read_project_file(path: Path, problems: Problems) -> ProjectFile:
+    """The project laid over the built-in model, less the entries at fault, so that checking can go on."""
+    built_in = tomllib.loads((files("stocktake.config") / "it_model.toml").read_text("utf-8"))
+    settings = _overlay(built_in, _with_environment(_parse(path), (), problems))
+    while True:
+        try:
+            return ProjectFile.model_validate(settings)
+        except ValidationError as error:
+            # From the last to the first, so that dropping one member of a list does not move the others.
+            for fault in error.errors():
+                problems.add(fault["loc"], _explain(fault))
+            for fault in reversed(error.errors()):
+                _drop(settings, fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"])
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        raise UsageError(
+            f"There is no project file {path}. Name one with --project, or try `stocktake demo`."
+        ) from None
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(path.name, ["it is not saved as UTF-8, which TOML requires."]) from None
+    except tomllib.TOMLDecodeError as error:
+        about_escapes = re.search(r"Unescaped|hex value|Unicode scalar", str(error))
+        hint = " Write a path that has backslashes in single quotes: 'C:\\exports\\a.csv'." if about_escapes else ""
+        raise ConfigError(path.name, [f"{error}.{hint}"]) from None
+
+
+def _with_environment(value: Any, location: Location, problems: Problems) -> Any:
+    def variable(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            problems.add(location, f"the environment variable {found[1]} is not set.")
+        return os.environ.get(found[1], found[0])
+
+    if isinstance(value, dict):
+        return {key: _with_environment(inner, (*location, key), problems) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_environment(inner, location, problems) for inner in value]
+    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+
+
+def _overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _overlay(base[key], value) if both_tables else value
+    return merged
+
+
+def _explain(fault: ErrorDetails) -> str:
+    match fault["type"]:
+        case "extra_forbidden":
+            return "unknown key." + suggestion(str(fault["loc"][-1]), keys_allowed_at(fault["loc"][:-1]))
+        case "missing":
+            return "is missing."
+        case "model_type" | "dict_type":
+            return f"should be a table, not {fault['input']!r}."
+        case "string_pattern_mismatch":
+            return f"should be one character, not {fault['input']!r}."
+        case "value_error":
+            return fault["msg"].removeprefix("Value error, ") + "."
+        case _:
+            return re.sub(r"^\w+ (?=should)", "", fault["msg"]) + f", not {fault['input']!r}."
+
+
+def _drop(settings: Any, location: Location) -> None:
+    """Removes the deepest entry that exists on the way to `location`; a shorthand has no inner keys."""
+    parent, last = None, None
+    for part in location:
+        inside = part in settings if isinstance(settings, dict) else False
+        if not (inside or (isinstance(settings, list) and isinstance(part, int) and part < len(settings))):
+            break
+        parent, last, settings = settings, part, settings[part]
+    # An earlier drop may have taken the entry already; the next round finds whatever is left.
+    if parent is not None and (last == location[-1] or not isinstance(settings, dict)):
+        del parent[last]
