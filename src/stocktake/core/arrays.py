@@ -1,0 +1,118 @@
+"""Small vectorised building blocks over arrays of positions."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Ints = NDArray[np.signedinteger[Any]]
+Bools = NDArray[np.bool_]
+
+NONE = -1
+"""Stands for "no position" in an array of positions."""
+
+
+def least(labels: Ints, values: Ints, size: int) -> Ints:
+    """The smallest value of each label; the type's maximum where a label has none."""
+    result = np.full(size, np.iinfo(values.dtype).max, values.dtype)
+    np.minimum.at(result, labels, values)
+    return result
+
+
+def greatest(labels: Ints, values: Ints, size: int) -> Ints:
+    """The largest value of each label; NONE where a label has none."""
+    result = np.full(size, NONE, values.dtype)
+    np.maximum.at(result, labels, values)
+    return result
+
+
+def marked(at: Ints, size: int) -> Bools:
+    result = np.zeros(size, bool)
+    result[at] = True
+    return result
+
+
+def best(labels: Ints, at: Ints, merit: Ints, size: int) -> Ints:
+    """For each label, the position with the lowest merit, or NONE."""
+    wins = merit == least(labels, merit, size)[labels]
+    result = np.full(size, NONE)
+    result[labels[wins]] = at[wins]
+    return result
+
+
+def run_starts(ordered: Ints) -> Bools:
+    """Whether each member of a sorted array is the first of its kind."""
+    starts = np.ones(len(ordered), bool)
+    starts[1:] = ordered[1:] != ordered[:-1]
+    return starts
+
+
+def spans(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """Every position in the given spans, after the number of its span."""
+    span = np.repeat(np.arange(len(starts)), counts)
+    return span, np.arange(len(span)) + (starts - (np.cumsum(counts) - counts))[span]
+
+
+def gather(values: pl.Series, at: Ints) -> pl.Series:
+    """The values at the positions, and null for NONE."""
+    return values.gather(pl.Series(at).cast(pl.UInt32, strict=False))
+
+
+def positions(ids: Ints, wanted: pl.Series) -> Ints:
+    """Where each wanted id stands among distinct `ids`, or NONE. Ids come from counters, so a table of them is small."""
+    if not len(wanted):
+        return np.full(0, NONE)
+    table = np.full(int(ids.max(initial=0)) + 2, NONE, np.int32)
+    table[ids] = np.arange(len(ids))
+    return table[wanted.fill_null(NONE).to_numpy().clip(NONE, len(table) - 1)]
+
+
+def first_occurrences(values: pl.Series) -> Ints:
+    """For each value, the position at which it first occurs: an exact code that is cheap to compare."""
+    # One sort of hashes, with the position in the low bits, is several times faster than grouping text.
+    bits = np.uint64(max(len(values) - 1, 1).bit_length())
+    packed = np.sort(values.hash().to_numpy() >> bits << bits | np.arange(len(values), dtype=np.uint64))
+    position = (packed & (np.uint64(1) << bits) - np.uint64(1)).astype(np.int32)
+    starts = run_starts((packed >> bits).view(np.int64))
+    first = np.empty(len(values), np.int32)
+    first[position] = position[starts][np.cumsum(starts) - 1]
+    # A hash is no proof: values that only collided are coded again, by their text.
+    repeats = np.flatnonzero(first != np.arange(len(values)))
+    collided = repeats[(values.gather(repeats) != values.gather(first[repeats])).to_numpy()]
+    if len(collided):
+        strays = pl.DataFrame({"at": collided, "value": values.gather(collided)})
+        first[collided] = strays.select(pl.col("at").min().over("value")).to_series().to_numpy()
+    return first
+
+
+def connect(left: Ints, right: Ints, size: int) -> tuple[Ints, Ints, Ints]:
+    """Connected components of the edges, in a logarithmic number of rounds.
+
+    Returns each node's smallest fellow, then the nodes that were absorbed and the edge that absorbed each.
+    """
+    root = np.arange(size)
+    absorbed, through = [root[:0]], [root[:0]]
+    edge = np.arange(len(left))
+    while (apart := left != right).any():
+        left, right, edge = left[apart], right[apart], edge[apart]
+        high, low = np.maximum(left, right), np.minimum(left, right)
+        offers = low.astype(np.int64) << 32 | edge
+        taken = offers == least(high, offers, size)[high]
+        hooked = high[taken]
+        root[hooked] = low[taken]
+        absorbed.append(hooked)
+        through.append(edge[taken])
+        _shorten(root, hooked)
+        left, right = root[left], root[right]
+    nodes = np.concatenate(absorbed)
+    _shorten(root, nodes)
+    return root, nodes, np.concatenate(through)
+
+
+def _shorten(parent: Ints, nodes: Ints) -> None:
+    while len(nodes):
+        grandparent = parent[parent[nodes]]
+        moves = grandparent != parent[nodes]
+        parent[nodes] = grandparent
+        nodes = nodes[moves]

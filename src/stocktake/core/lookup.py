@@ -1,0 +1,220 @@
+"""One lookup table, such as products: its rows are found by their unique field first, and by composite key second."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from stocktake.config.model import Source, Table, Trust
+from stocktake.core.keys import composite_key, is_unique, unique_key
+from stocktake.core.ranking import standing
+
+_NOBODY = 2**30
+BY_A_PERSON = 0
+"""The source of what a pin or a default put into a row. Any real source overrules it."""
+
+
+@dataclass
+class Lookup:
+    """A working copy. *Claims* are rows of the table's columns, best first, with `_source` and `may_insert`."""
+
+    table: Table
+    rows: pl.DataFrame
+    """With `_by_<field>`, the source of each value."""
+    keys: pl.DataFrame
+    next_id: int
+    sources: dict[int, Source]
+    touched: list[pl.Series] = field(default_factory=list)
+    """The rows that may differ from what is stored."""
+    reassigned: list[int] = field(default_factory=list)
+    """The rows that lost a key to another row."""
+
+    def __post_init__(self) -> None:
+        # A stored value without a source is a default, and must not stand in the way of a real one.
+        defaults = [
+            name for name, spec in self.table.own_fields.items() if name not in self.table.unique + self.table.key
+        ]
+        self.rows = self.rows.with_columns(pl.when(pl.col(f"_by_{name}").is_not_null()).then(name) for name in defaults)
+
+    def reopen(self) -> None:
+        """After a change of rules the best claim overrules what a row holds. A negative source ranks below all."""
+        self.rows = self.rows.with_columns(-pl.col("^_by_.*$"))
+
+    def keep(self, ids: pl.Series) -> None:
+        """Drops all other rows, and ends what `reopen` began."""
+        self.touched.append(self.rows["id"])
+        self.rows = self.rows.filter(pl.col("id").is_in(ids.implode())).with_columns(pl.col("^_by_.*$").abs())
+        self.keys = self.keys.filter(pl.col("row").is_in(ids.implode()).fill_null(True))
+
+    def learn(self, rows: pl.DataFrame) -> None:
+        """Lets the names that people gave to rows find them too."""
+        found = self._keyed(rows).with_columns(row=rows["id"])
+        for kind in ("unique", "composite"):
+            self._remember(
+                found.filter(pl.col(f"by_{kind}").is_null()).select("row", key=kind).drop_nulls().unique("key")
+            )
+
+    def find(self, claims: pl.DataFrame) -> pl.DataFrame:
+        """Each claim's `row`, and whether it is `waiting`: its first key found nothing, and might later."""
+        found = self._keyed(claims)
+        fits = pl.col("unique").is_null() | ~self._has_unique(pl.col("by_composite"), found["by_composite"])
+        first = pl.when(pl.col("unique").is_null()).then("by_composite").otherwise("by_unique")
+        return found.select(
+            row=pl.coalesce("by_unique", pl.when(fits).then("by_composite")),
+            waiting=first.is_null() & pl.coalesce("unique", "composite").is_not_null(),
+        )
+
+    def admit(self, claims: pl.DataFrame, *, direct: bool = False) -> pl.Series:
+        """Adds the rows and keys that the claims need, lets them update rows, and returns each claim's row.
+
+        `direct` claims come from a feed of this very table, and may name their `former` row.
+        """
+        first_new = self.next_id
+        former = claims["former"] if direct else pl.lit(None, pl.Int64)
+        found = self._keyed(claims).with_columns(former=former, may_insert=claims["may_insert"])
+        others = self._further_keys(claims) if direct else pl.DataFrame(schema={"claim": pl.UInt32, "key": pl.String})
+        found = self._place_by_composite(self._place_by_unique(found, others))
+        self._hand_over(others.join(found, on="claim").select("key", "row").drop_nulls())
+        if self.next_id > first_new:
+            added = pl.DataFrame({"id": pl.int_range(first_new, self.next_id, eager=True)})
+            self.rows = pl.concat([self.rows, added], how="diagonal")
+            self.touched.append(added["id"])
+        speaking = claims.with_columns(id=found["row"]).filter(pl.col("id") >= (0 if self.table.update else first_new))
+        self._update(speaking, direct=direct)
+        return found["row"]
+
+    def _keyed(self, claims: pl.DataFrame) -> pl.DataFrame:
+        unique = unique_key(pl.col(self.table.unique[0])) if self.table.unique else pl.lit(None, pl.String)
+        keys = claims.with_columns(_unique=unique, _composite=composite_key(self.table))
+        found = keys.select(unique="_unique", composite="_composite").with_row_index("claim")
+        return found.with_columns(
+            by_unique=self._rows_of(found["unique"]), by_composite=self._rows_of(found["composite"])
+        )
+
+    def _rows_of(self, keys: pl.Series) -> pl.Series:
+        if not keys.count():
+            return keys.cast(pl.Int64)
+        return keys.to_frame("key").join(self.keys, on="key", how="left", maintain_order="left")["row"]
+
+    def _has_unique(self, row: pl.Expr, candidates: pl.Series) -> pl.Expr:
+        if not (self.table.unique and candidates.count()):
+            return pl.lit(False)
+        return row.is_in(self.keys.filter(is_unique(pl.col("key")))["row"].implode())
+
+    def _further_keys(self, claims: pl.DataFrame) -> pl.DataFrame:
+        rows = claims.with_row_index("claim")
+        parts = [
+            (rows.explode(name) if self.table.fields[name].type == "set" else rows).select(
+                "claim", key=unique_key(pl.col(name))
+            )
+            for name in self.table.unique[1:]
+            if name in claims.columns
+        ]
+        further = pl.concat([pl.DataFrame(schema={"claim": pl.UInt32, "key": pl.String}), *parts]).drop_nulls().unique()
+        return further.filter(pl.col("key").is_unique())  # A mailbox that two people share names neither.
+
+    def _place_by_unique(self, found: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+        """A new unique value takes its record's former row, or a row that nobody else could mean, or a new one."""
+        new = found.filter(pl.col("unique").is_not_null(), pl.col("by_unique").is_null())
+        if not new.height:
+            return found.with_columns(row="by_unique")
+        further = others.with_columns(by_further=self._rows_of(others["key"])).remove(
+            self._is_fed(pl.col("by_further"))
+        )
+        new = new.join(further.group_by("claim").agg(pl.min("by_further")), on="claim", how="left")
+        vacant = pl.when(~self._has_unique(pl.col("by_composite"), new["by_composite"])).then("by_composite")
+        subjects = (
+            new.with_columns(candidate=pl.coalesce("by_further", vacant))
+            .group_by("unique")
+            .agg(pl.min("claim", "former", "candidate"), pl.any("may_insert"))
+            .sort("claim")
+        )
+        sole = pl.when(pl.col("candidate").is_unique()).then("candidate")
+        subjects = self._numbered(subjects.with_columns(row=pl.coalesce("former", sole)))
+        self._remember(subjects.select("row", key="unique").drop_nulls())
+        placed = found.join(subjects.select("unique", "row"), on="unique", how="left", maintain_order="left")
+        return placed.with_columns(row=pl.coalesce("by_unique", "row"))
+
+    def _place_by_composite(self, found: pl.DataFrame) -> pl.DataFrame:
+        """A new composite key names the one row that has it. Where several do, claims without more get their own."""
+        bare = pl.col("unique").is_null()
+        new = found.filter(
+            pl.col("composite").is_not_null(), pl.col("by_composite").is_null(), bare | pl.col("row").is_not_null()
+        )
+        subjects = (
+            new.with_columns(former=pl.when(bare).then("former"), may_insert=bare & pl.col("may_insert"))
+            .group_by("composite")
+            .agg(pl.min("claim", "former", "row"), pl.any("may_insert"), last=pl.max("row"))
+            .sort("claim")
+        )
+        shared = self.keys.filter(pl.col("row").is_null())["key"].implode()
+        sole = pl.when(pl.col("row") == pl.col("last"), ~pl.col("composite").is_in(shared)).then("row")
+        subjects = self._numbered(subjects.with_columns(row=pl.coalesce(sole, "former")))
+        self._remember(subjects.filter(pl.coalesce("row", "last").is_not_null()).select("row", key="composite"))
+        placed = found.join(subjects.select("composite", new="row"), on="composite", how="left", maintain_order="left")
+        return placed.with_columns(row=pl.when(bare).then(pl.coalesce("by_composite", "new")).otherwise("row"))
+
+    def _numbered(self, subjects: pl.DataFrame) -> pl.DataFrame:
+        is_new = (subjects["row"].is_null() & subjects["may_insert"]).cast(pl.Int64)
+        number = pl.when(is_new == 1).then(is_new.cum_sum() + (self.next_id - 1))
+        self.next_id += int(is_new.sum())
+        return subjects.with_columns(row=pl.coalesce("row", number))
+
+    def _remember(self, keys: pl.DataFrame) -> None:
+        if keys.height:
+            self.keys = pl.concat([self.keys.join(keys, on="key", how="anti"), keys.select("key", "row")])
+
+    def _is_fed(self, row: pl.Expr) -> pl.Expr:
+        """Whether a row's unique value came from a feed of this table, so that it stands for something of its own."""
+        feeds = [number for number, source in self.sources.items() if source.settings.table == self.table.name]
+        fed = self.rows.filter(pl.col(f"_by_{self.table.unique[0]}").abs().is_in(feeds))
+        return row.is_in(fed["id"].implode())
+
+    def _hand_over(self, further: pl.DataFrame) -> None:
+        """A person's further address leads to that person from now on, even if it once made a row of its own."""
+        if further.height:
+            further = further.with_columns(holder=self._rows_of(further["key"]))
+            further = further.remove(self._is_fed(pl.col("holder")) | (pl.col("holder") == pl.col("row")))
+            self.reassigned += further["holder"].drop_nulls().to_list()
+            self._remember(further)
+
+    def _update(self, claims: pl.DataFrame, *, direct: bool) -> None:
+        for name in attributes(self.table):
+            if name in claims.columns and (direct or claims[name].count()):
+                said = self._winners(claims, name, direct=direct)
+                if said.height:
+                    self.touched.append(said["id"])
+                    self.rows = self.rows.update(said, on="id", include_nulls=True, maintain_order="left")
+
+    def _winners(self, claims: pl.DataFrame, name: str, *, direct: bool) -> pl.DataFrame:
+        """A value gives way to a better source, or to its own source's correction. Any source may fill a gap."""
+        spec, by = self.table.fields.get(name), f"_by_{name}"
+        trust = spec.trust if spec else Trust()
+        places = {number: standing(source, trust) for number, source in self.sources.items()}
+
+        def place(source: str) -> pl.Expr:
+            return pl.col(source).replace_strict(places, default=_NOBODY, return_dtype=pl.Int64)
+
+        value, held = pl.col("value"), pl.col("held")
+        corrects = pl.col(f"_corrects_{name}") if f"_corrects_{name}" in claims.columns else pl.lit(direct)
+        cut = pl.col(name).str.head(spec.max_length) if spec and spec.max_length else pl.col(name)
+        said = claims.select(
+            "id", pl.col("_source").fill_null(BY_A_PERSON), value=cut, corrects=corrects | trust.newest
+        )
+        said = said.join(self.rows.select("id", held=name, by=by), on="id", maintain_order="left")
+        better = (place("_source") < place("by")) | (place("_source") == place("by")) & pl.col("corrects")
+        if name in self.table.unique[:1] and not direct:
+            # It may have come by a further address, which must not replace the main one.
+            better &= value.str.to_lowercase() == held.str.to_lowercase()
+        withdraws = pl.lit(direct and trust.authority is None) & (pl.col("_source") == pl.col("by").abs())
+        said = said.filter(pl.when(value.is_null()).then(withdraws).otherwise(held.is_null() | better))
+        said = said.sort(value.is_null(), place("_source"), maintain_order=True).unique("id", keep="first")
+        if said["value"].dtype == pl.String and not direct:
+            respelled = (value.str.to_lowercase() == held.str.to_lowercase()) & (pl.col("by") >= 0)
+            said = said.with_columns(value=pl.when(respelled).then(held).otherwise(value))
+        said = said.filter(value.ne_missing(held) | pl.col("_source").ne_missing(pl.col("by")))
+        return said.select("id", value.alias(name), pl.when(value.is_not_null()).then("_source").alias(by))
+
+
+def attributes(table: Table) -> list[str]:
+    """What a lookup's row holds of its own. The text of its references follows from their ids."""
+    return [*table.own_fields, *(name for reference in table.references for name in reference.ids)]
