@@ -1,0 +1,1 @@
+"""From files to staged rows, and from staged rows to what the core takes."""

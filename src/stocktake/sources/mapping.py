@@ -1,0 +1,145 @@
+"""Applies a source's mapping to its raw text. The same code reads a new delivery and a stored record."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from stocktake.config.model import Field, Table
+from stocktake.config.syntax import Mapping, SourceSection
+from stocktake.core.cleaning import clean, members
+from stocktake.parsing.dates import is_no_date
+from stocktake.parsing.numbers import parse_currencies
+from stocktake.parsing.types import from_text, parse
+from stocktake.sources.conventions import SETTING, Written
+from stocktake.sources.layout import Cell, Layout, cells_of, expression
+
+
+@dataclass(frozen=True)
+class Mapper:
+    cells: pl.DataFrame
+    layout: Layout
+    settings: SourceSection
+    """The settings in force, which for a stored record may be newer than those of its layout."""
+
+    def cell(self, cell: Cell, owner: str = "") -> pl.Series:
+        texts = self.cells[self.layout.slot(cell, owner) or ""]
+        if not self.settings.null_values:
+            return texts
+        blanks = [value.strip().lower() for value in self.settings.null_values]
+        return texts.set(texts.str.to_lowercase().is_in(blanks).fill_null(False), None)
+
+    def convention(self, kind: str, column: str) -> str | None:
+        if kind not in SETTING:
+            return None
+        return getattr(self.settings, SETTING[kind]) or self.layout.conventions.get(f"{SETTING[kind]}:{column}")
+
+    def holds(self, sql: str) -> pl.Series:
+        cells, marks, orders = self._operands(sql, "")
+        return expression(sql).holds(cells, self.cells.height, marks=marks, orders=orders)
+
+    def _operands(
+        self, sql: str, owner: str
+    ) -> tuple[dict[str, pl.Series], dict[str, str | None], dict[str, str | None]]:
+        cells = {cell.column: self.cell(cell, owner) for cell in cells_of(Mapping(sql=sql), "text")}
+        marks, orders = ({column: self.convention(kind, column) for column in cells} for kind in ("decimal", "date"))
+        return cells, marks, orders
+
+    def texts(self, mapping: Mapping, field: Field) -> dict[str, pl.Series]:
+        """The text that each of the mapping's columns, or its expression, gives."""
+        if mapping.value is not None:
+            return {"": pl.repeat(mapping.value.strip() or None, self.cells.height, dtype=pl.String, eager=True)}
+        if mapping.sql is None:
+            return {cell.column: self.cell(cell, field.name) for cell in cells_of(mapping, field.type)}
+        cells, marks, orders = self._operands(mapping.sql, field.name)
+        numeric = field.type in ("integer", "decimal")
+        return {
+            mapping.sql: expression(mapping.sql).text(
+                cells, self.cells.height, marks=marks, orders=orders, numeric=numeric
+            )
+        }
+
+    def parsed(self, texts: pl.Series, field: Field, column: str) -> pl.Series:
+        if not column:
+            return from_text(texts, field.type)
+        return parse(texts, field.type, self.convention(field.type, column), self.settings.timezone)
+
+    def written(self, mapping: Mapping, field: Field, purpose: str) -> Iterator[Written]:
+        """The columns that the mapping reads as dates or numbers; for an expression, its operands."""
+        if mapping.sql:
+            sql = expression(mapping.sql)
+            for cell in cells_of(mapping, field.type):
+                if cell.numeric or cell.column in sql.date_columns:
+                    yield Written(
+                        cell.column, "decimal" if cell.numeric else "date", purpose, self.cell(cell, field.name)
+                    )
+        elif mapping.column:
+            yield from self.results(mapping, field, purpose)
+
+    def results(self, mapping: Mapping, field: Field, purpose: str) -> Iterator[Written]:
+        if field.type in SETTING:
+            yield from (
+                Written(column, field.type, purpose, texts) for column, texts in self.texts(mapping, field).items()
+            )
+
+    def values(self, mapping: Mapping, field: Field) -> tuple[pl.Series, list[pl.DataFrame]]:
+        """One value for each row, and rows of `at`, `column` and `value` for the text that does not parse."""
+        values, unreadable = [], []
+        for column, texts in self.texts(mapping, field).items():
+            values.append(texts if field.type in ("text", "set") else self.parsed(texts, field, column))
+            if values[-1].null_count() > texts.null_count():
+                failed = texts.to_frame("value").with_row_index("at").filter(values[-1].is_null()).drop_nulls()
+                failed = failed.filter(~is_no_date(failed["value"])) if field.type in ("date", "time") else failed
+                unreadable.append(failed.with_columns(column=pl.lit(column), field=pl.lit(field.name)))
+        return pl.select(pl.coalesce(values)).to_series() if len(values) > 1 else values[0], unreadable
+
+    def statements(self, mappings: dict[str, Mapping], table: Table) -> dict[str, pl.DataFrame]:
+        """What each row says in each field, as `Records` holds it."""
+        said = {name: self.statement(mapping, table.fields[name]) for name, mapping in mappings.items()}
+        for name, mapping in mappings.items():
+            if currency := table.fields[name].currency:
+                signs = parse_currencies(
+                    pl.select(pl.coalesce(*self.texts(mapping, table.fields[name]).values())).to_series()
+                )
+                if signs.count():
+                    said[currency] = _with_signs(said.get(currency), _numbered(signs))
+        return said
+
+    def statement(self, mapping: Mapping, field: Field) -> pl.DataFrame:
+        texts = self.texts(mapping, field)
+        if field.type in ("text", "set"):
+            parts = [_cleaned(_numbered(each), field) for each in texts.values()]
+        else:
+            parts = [_numbered(self.parsed(each, field, column)) for column, each in texts.items()]
+        if mapping.blank == "clear":
+            blank = pl.select(pl.coalesce(*texts.values()).is_null().arg_true().cast(pl.Int64).alias("at"))
+            parts.append(blank)
+        if len(parts) == 1:
+            return parts[0]
+        said = pl.concat(parts, how="diagonal")
+        said = said.sort("at", pl.col("form" if "form" in said.columns else "value").is_null(), maintain_order=True)
+        return said if field.type == "set" else said.unique("at", keep="first", maintain_order=True)
+
+
+def _numbered(values: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame({"at": pl.int_range(len(values), eager=True), "value": values}).drop_nulls()
+
+
+def _cleaned(said: pl.DataFrame, field: Field) -> pl.DataFrame:
+    if field.type == "set" and said["value"].str.contains(r"[\s,;]").any():
+        said = said.with_columns(value=members(said["value"], field)).explode("value").drop_nulls()
+    if field.aliases:
+        alias = pl.col("value").str.to_lowercase().replace_strict(dict(field.aliases), default=None)
+        said = said.with_columns(value=pl.coalesce(alias, "value"))
+    if field.compare or field.placeholders:
+        form, placeholder = clean(said["value"], field)
+        said = said.with_columns(form=form)
+        return said.filter(~placeholder) if placeholder.any() else said
+    return said
+
+
+def _with_signs(mapped: pl.DataFrame | None, signs: pl.DataFrame) -> pl.DataFrame:
+    """A currency that an amount spells beyond doubt beats the mapped one, which beats a sign such as "$"."""
+    certain = pl.col("value").str.contains("^[A-Z]{3}$")
+    parts = [signs.filter(certain), *([] if mapped is None else [mapped]), signs.remove(certain)]
+    return pl.concat(parts, how="diagonal").unique("at", keep="first").sort("at")

@@ -1,0 +1,191 @@
+"""Versioned tables over a database, in SQL that DuckDB and PostgreSQL share."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+
+import polars as pl
+
+from stocktake.core.plan import Edit
+from stocktake.errors import StoreError
+from stocktake.store.database import Database, quoted, sql_type
+from stocktake.store.schema import COMMITS, COUNTERS, FIXED, FORMAT, Stored
+
+_VERSION = {"since": pl.Int64(), "until": pl.Int64()}
+_FEW = 32
+
+
+def current(as_of: int | None = None, alias: str = "") -> str:
+    """The condition for the versions in force, now or just after a commit."""
+    of = f"{alias}." if alias else ""
+    if as_of is None:
+        return f"{of}until is null"
+    return f"{of}since <= {as_of:d} and coalesce({of}until > {as_of:d}, true)"
+
+
+def among(column: str, values: pl.Series, frames: dict[str, object]) -> str:
+    """The condition that a column has one of the values, which are added to the query's `frames` if need be."""
+    if values.dtype.is_integer() and len(values) <= _FEW:
+        # Spelled out, a few ids let the database skip most of the table.
+        return f"{column} in ({', '.join(map(str, values.drop_nulls()))})" if values.count() else "false"
+    name = f"wanted_{len(frames)}"
+    frames[name] = values.to_frame("value")
+    return f"{column} in (select value from {name})"
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._columns: dict[str, set[str]] = {}
+        self.refresh()
+        if self._columns and (found := self.counter("format")) != FORMAT:
+            database.close()
+            raise StoreError(f"The store has format {found}, and this version of Stocktake reads format {FORMAT}.")
+
+    def refresh(self) -> None:
+        """Notes which tables and columns exist, which a transaction that is rolled back may have changed."""
+        listing = "select table_name, column_name from information_schema.columns where table_schema = current_schema()"
+        self._columns = defaultdict(set)
+        for table, column in self.database.query(listing).iter_rows():
+            self._columns[table].add(column)
+
+    @contextmanager
+    def rehearsal(self, wanted: bool) -> Iterator[None]:
+        """If wanted, nothing that is written inside is kept."""
+        try:
+            with self.database.transaction(keep=False) if wanted else nullcontext():
+                yield
+        except BaseException:
+            self.refresh()
+            raise
+        if wanted:
+            self.refresh()
+
+    def ensure(self, tables: Iterable[Stored]) -> None:
+        """Adds the tables and columns that are missing. Nothing is ever dropped."""
+        is_new, statements = COUNTERS.name not in self._columns, []
+        for table in (*FIXED, *tables):
+            wanted = {table.physical(name): dtype for name, dtype in table.columns.items()} | (
+                _VERSION if table.key else {}
+            )
+            present = self._columns[table.name]
+            missing = [f"{quoted(name)} {sql_type(dtype)}" for name, dtype in wanted.items() if name not in present]
+            if present:
+                statements += [f"alter table {quoted(table.name)} add column {column}" for column in missing]
+            else:
+                statements.append(f"create table {quoted(table.name)} ({', '.join(missing)})")
+            present.update(wanted)
+        if statements:
+            with self.database.transaction():
+                self.database.execute("; ".join(statements))
+                if is_new:
+                    self.set_counters({"format": FORMAT})
+
+    def select(self, table: Stored, columns: Sequence[str] | None = None, alias: str = "") -> str:
+        """A select list that gives the columns the names by which the engine knows them."""
+        of = f"{alias}." if alias else ""
+        return ", ".join(f"{of}{quoted(table.physical(name))} as {quoted(name)}" for name in columns or table.columns)
+
+    def read(
+        self,
+        table: Stored,
+        columns: Sequence[str] | None = None,
+        *,
+        only: Mapping[str, pl.Series] | None = None,
+        where: str = "true",
+        as_of: int | None = None,
+    ) -> pl.DataFrame:
+        """The rows in force whose columns have one of the values in `only`, and that meet `where`."""
+        return self._read(
+            table, columns or list(table.columns), only, f"{where} and {current(as_of)}" if table.key else where
+        )
+
+    def history(
+        self,
+        table: Stored,
+        columns: Sequence[str] | None = None,
+        *,
+        only: Mapping[str, pl.Series] | None = None,
+        where: str = "true",
+    ) -> pl.DataFrame:
+        """Every version, with `since` and `until`."""
+        return self._read(table, columns or [*table.columns, *_VERSION], only, where)
+
+    def _read(
+        self, table: Stored, columns: Sequence[str], only: Mapping[str, pl.Series] | None, where: str
+    ) -> pl.DataFrame:
+        schema = pl.Schema({name: (table.columns | _VERSION)[name] for name in columns})
+        if only and any(values.is_empty() for values in only.values()):
+            return pl.DataFrame(schema=schema)
+        frames: dict[str, object] = {}
+        conditions = [among(quoted(table.physical(name)), values, frames) for name, values in (only or {}).items()]
+        sql = (
+            f"select {self.select(table, columns)} from {quoted(table.name)} where {' and '.join([*conditions, where])}"
+        )
+        return self.database.query(sql, **frames).cast(schema)
+
+    def count(self, table: Stored, where: str = "true") -> int:
+        in_force = current() if table.key else "true"
+        return int(
+            self.database.query(f"select count(*) from {quoted(table.name)} where {in_force} and {where}").item()
+        )
+
+    def append(self, table: Stored, rows: pl.DataFrame) -> None:
+        if rows.height:
+            said = [column for column in rows if column.count()]  # Wide rows are mostly empty columns.
+            self.database.append(table.name, pl.DataFrame(said).rename(table.physical))
+
+    def write(self, table: Stored, edit: Edit, commit: int) -> None:
+        """Ends the old versions and begins the new ones."""
+        if edit.old.height:
+            frames: dict[str, object] = {}
+            ended = edit.old.select(table.key)
+            if len(table.key) == 1:
+                condition = among(quoted(table.key[0]), ended.to_series(), frames)
+            else:
+                key, frames["ended"] = ", ".join(map(quoted, table.key)), ended
+                condition = f"({key}) in (select {key} from ended)"
+            self.database.execute(
+                f"update {quoted(table.name)} set until = {commit:d} where {current()} and {condition}", **frames
+            )
+        columns = [name for name in table.columns if name in edit.new.columns]
+        self.append(
+            table,
+            edit.new.select(columns).with_columns(since=pl.lit(commit, pl.Int64)) if edit.new.height else edit.new,
+        )
+
+    def overwrite(self, table: Stored, column: str, rows: pl.DataFrame) -> None:
+        """Sets one column of current rows in place. Only for what is a cache, and so needs no version."""
+        if rows.height:
+            key, name = quoted(table.key[0]), quoted(table.name)
+            self.database.execute(
+                f"update {name} set {quoted(column)} = fresh.{quoted(column)} from fresh"
+                f" where {name}.{key} = fresh.{key} and {current()}",
+                fresh=rows,
+            )
+
+    def replace(self, table: Stored, rows: pl.DataFrame, by: str | None = None) -> None:
+        """Replaces the rows of an unversioned table: those with the same value in `by`, or else all."""
+        frames: dict[str, object] = {}
+        condition = among(quoted(by), rows[by], frames) if by else "true"
+        self.database.execute(f"delete from {quoted(table.name)} where {condition}", **frames)
+        self.append(table, rows)
+
+    def counter(self, name: str) -> int:
+        return self.counters().get(name, 1)
+
+    def counters(self) -> dict[str, int]:
+        return dict(self.read(COUNTERS).iter_rows())
+
+    def set_counters(self, counters: Mapping[str, int]) -> None:
+        if counters:
+            self.replace(COUNTERS, pl.DataFrame(list(counters.items()), COUNTERS.columns, orient="row"), by="name")
+
+    def next_commit(self) -> int:
+        return int(self.database.query(f"select coalesce(max(number), 0) + 1 from {COMMITS.name}").item())
+
+    def record_commit(self, number: int, job: int, kind: str, *, changed: bool) -> None:
+        """Takes the number for good, provided that the surrounding transaction commits."""
+        line = (number, job, kind, datetime.now(UTC), changed)
+        self.append(COMMITS, pl.DataFrame([line], COMMITS.columns, orient="row"))

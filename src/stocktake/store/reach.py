@@ -1,0 +1,91 @@
+"""Queries that narrow a consolidation to what changed records can reach."""
+
+from datetime import datetime
+
+import polars as pl
+
+from stocktake.config.model import Table
+from stocktake.core.arrays import gather, positions
+from stocktake.core.records import GONE, QUIET
+from stocktake.store import Store, among
+from stocktake.store.database import quoted
+from stocktake.store.schema import Stored, parts, sightings
+
+MOST_ROUNDS = 8
+"""Past this many steps outward, taking the whole table is cheaper."""
+
+
+def rows_in_reach(store: Store, table: Table, rows: pl.Series, tokens: pl.Series) -> pl.Series | None:
+    """The rows, and all that share a token with them or with the given ones, step by step. None if that goes on."""
+    name, reached, frontier = quoted(parts(table)["tokens"].name), rows.unique(), rows.unique()
+    for _ in range(MOST_ROUNDS):
+        tokens = pl.concat([tokens, store.read(parts(table)["tokens"], ["token"], only={"row": frontier})["token"]])
+        frames: dict[str, object] = {}
+        holders = f'select distinct "row" from {name} where until is null and {among("token", tokens.unique(), frames)}'
+        found = store.database.query(holders, **frames).to_series()
+        frontier, tokens = found.filter(~found.is_in(reached.implode())), tokens.clear()
+        if frontier.is_empty():
+            return reached
+        reached = pl.concat([reached, frontier])
+    return None
+
+
+def restated(store: Store, table: Table, source: int, quiet_before: datetime | None) -> pl.DataFrame:
+    """`record` and `row` of a source's listed records that have gone quiet, or have been heard from again."""
+    return store.database.query(
+        f"""
+        select member.record, member."row"
+        from {quoted(parts(table)["members"].name)} as member
+        join {sightings(source).name} as seen using (record)
+        where member.until is null and member.source = {source:d} and member.state <> {GONE}
+          and (member.state = {QUIET}) <> coalesce(seen.observed_at < cast($quiet_before as timestamptz), false)
+        """,
+        quiet_before=quiet_before,
+    )
+
+
+def timed_rows(store: Store, table: Table, source: int, after: int) -> pl.Series:
+    """The rows whose values hang on which record is newer, and of which one has been observed again."""
+    stored = parts(table)
+    return store.database.query(
+        f"""
+        select distinct member."row"
+        from {quoted(stored["members"].name)} as member
+        join {sightings(source).name} as seen using (record)
+        where member.until is null and member.source = {source:d} and seen.moved_in > {after:d}
+          and member."row" in (select id from {quoted(stored["rows"].name)} where until is null and _timed)
+        """
+    ).to_series()
+
+
+def lost_ids(store: Store, table: Table) -> pl.DataFrame:
+    """`record`, `row` and `founder`: the records that were in each merged row at its end, and which came first."""
+    stored = parts(table)
+    return store.database.query(
+        f"""
+        with stays as (
+            select record, "row", min(since) as joined, max(until) as parted
+            from {quoted(stored["members"].name)}
+            where "row" in (select "row" from {quoted(stored["merged"].name)} where until is null)
+            group by record, "row"
+        ), last_stays as (
+            select *, max(parted) over (partition by "row") as ended from stays
+        )
+        select record, "row", row_number() over (partition by "row" order by joined, record) = 1 as founder
+        from last_stays where parted = ended
+        """
+    )
+
+
+def versions(
+    store: Store, said: Stored, source: int, columns: list[str], where: str, records: pl.Series | None
+) -> pl.DataFrame:
+    """A source's stored rows, with `since` and each record's `observed_at`."""
+    only = None if records is None else {"record": records}
+    rows = store.history(said, [*columns, "since"], only=only, where=where)
+    seen = store.read(
+        sightings(source), ["record", "observed_at"], only=only if rows.height else {"record": rows["record"]}
+    )
+    return rows.with_columns(
+        observed_at=gather(seen["observed_at"], positions(seen["record"].to_numpy(), rows["record"]))
+    )

@@ -1,0 +1,151 @@
+"""What the store holds, under names that no table of a model can have.
+
+A versioned table's rows also have `since` and `until`, which are commit numbers.
+"""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from stocktake.config.model import Table
+from stocktake.core.decisions import CONCERNED as CONCERNED_COLUMNS
+from stocktake.core.decisions import DECISION
+from stocktake.core.keys import KEY
+from stocktake.core.matching.reviews import REVIEW
+from stocktake.core.plan import CHANGE, MEMBER, MERGED, TOKEN, Part
+from stocktake.core.values import row_schema
+from stocktake.core.warnings import WARNING
+from stocktake.parsing.types import DTYPES
+
+FORMAT = 1
+
+_NUMBER, _SMALL, _TEXT, _TIME = pl.Int64(), pl.Int32(), pl.String(), DTYPES["time"]
+
+
+@dataclass(frozen=True)
+class Stored:
+    name: str
+    columns: dict[str, pl.DataType]
+    key: tuple[str, ...] = ()
+    """What tells the current rows apart. A table with a key is versioned."""
+    kept_as: dict[str, str] = field(default_factory=dict)
+
+    def physical(self, column: str) -> str:
+        return self.kept_as.get(column, column)
+
+    def empty(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.columns)
+
+
+COUNTERS = Stored("_counters", {"name": _TEXT, "next": _NUMBER})
+COMMITS = Stored("_commits", {"number": _NUMBER, "job": _NUMBER, "kind": _TEXT, "at": _TIME, "changed": pl.Boolean()})
+FIGURES = (
+    "read",
+    "unchanged",
+    "accepted",
+    "filtered",
+    "exceptions",
+    "inserted",
+    "updated",
+    "changes",
+    "warnings",
+    "reviews",
+)
+JOBS = Stored(
+    "_jobs",
+    {
+        "id": _NUMBER,
+        "kind": _TEXT,
+        "detail": _TEXT,
+        "who": _TEXT,
+        "status": _TEXT,
+        "started_at": _TIME,
+        "seconds": pl.Float64(),
+        **dict.fromkeys(FIGURES, _NUMBER),
+        "errors": _TEXT,
+        "undoes": _NUMBER,
+    },
+)
+CHANGES = Stored("_changes", {"commit": _NUMBER, **CHANGE})
+WARNINGS = Stored("_warnings", {"job": _NUMBER, "level": _NUMBER, **WARNING})
+
+LAYOUTS = Stored("_layouts", {"id": _SMALL, "source": _SMALL, "name": _TEXT, "layout": _TEXT})
+FEEDS = Stored("_feeds", {"source": _SMALL, "layout": _SMALL, "delivered_at": _TIME, "newest": _TIME}, ("source",))
+"""The sources that the register holds, as of their last delivery."""
+DELIVERED = Stored(
+    "_delivered",
+    {"source": _SMALL, "file": _TEXT, "digest": _TEXT, "reading": _TEXT, "read": _NUMBER, "filtered": _NUMBER},
+    ("source", "file"),
+)
+"""The cursor of a file source: each file of a delta, or a snapshot's files together, as last loaded."""
+EXCEPTIONS = Stored(
+    "_exceptions",
+    {"source": _SMALL, "file": _TEXT, "row": _NUMBER, "key": _TEXT, "reason": _TEXT, "text": _TEXT},
+    ("source", "file", "row"),
+)
+DECISIONS = Stored("_decisions", dict(DECISION), ("id",))
+CONCERNED = Stored("_concerned", dict(CONCERNED_COLUMNS), ("decision", "record"))
+BASIS = Stored("_basis", {"name": _TEXT, "digest": _TEXT}, ("name",))
+"""Digests of the rules that the register was derived by."""
+
+UNDONE = Stored("_undone", {"commit": _NUMBER}, ("commit",))
+"""The commits that are rolled back."""
+
+FIXED = (
+    COUNTERS,
+    COMMITS,
+    UNDONE,
+    JOBS,
+    CHANGES,
+    WARNINGS,
+    LAYOUTS,
+    FEEDS,
+    DELIVERED,
+    EXCEPTIONS,
+    DECISIONS,
+    CONCERNED,
+    BASIS,
+)
+
+
+def said(source: int, slots: list[str]) -> Stored:
+    """Everything that a source ever said. It is the staging table too: what no consolidation followed is pending."""
+    columns = {
+        "record": _NUMBER,
+        "key": _TEXT,
+        "gone": pl.Boolean(),
+        "file": _TEXT,
+        "row": _NUMBER,
+        "layout": _SMALL,
+        "digest": _NUMBER,
+        "carried": _TEXT,
+        "first_seen": _TIME,
+        "listed_at": _TIME,
+    }
+    return Stored(f"_said_{source}", columns | dict.fromkeys(slots, _TEXT), ("record",))
+
+
+def sightings(source: int) -> Stored:
+    """When each record was last observed. That moves daily, so it is not versioned; one step back is kept."""
+    columns = {"record": _NUMBER, "observed_at": _TIME, "moved_in": _NUMBER, "earlier": _TIME, "earlier_in": _NUMBER}
+    return Stored(f"_sightings_{source}", columns)
+
+
+def parts(table: Table) -> dict[Part, Stored]:
+    # A field's type is in its column's name, so that changing the type leaves the history whole.
+    kept_as = {name: f"{name}__{kind}" for name, kind in table.columns.items()}
+    shapes: dict[Part, tuple[pl.Schema, tuple[str, ...]]] = {
+        "rows": (row_schema(table), ("id",)),
+        "unpinned": (row_schema(table), ("id",)),
+        "members": (MEMBER, ("record",)),
+    }
+    if table.is_lookup:
+        shapes["keys"] = (KEY, ("key",))
+    else:
+        shapes["tokens"] = (TOKEN, ("row", "token"))
+        shapes["merged"] = (MERGED, ("row",))
+        shapes["reviews"] = (pl.Schema({"id": _NUMBER, **REVIEW}), ("id", "row"))
+    return {
+        part: Stored(f"_{part}_{table.name}", dict(columns), key, kept_as if part in ("rows", "unpinned") else {})
+        for part, (columns, key) in shapes.items()
+    }
