@@ -1,1 +1,18 @@
 """Stocktake turns partial, conflicting IT inventories into one trusted asset register."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from stocktake.errors import ConfigError, SourceError, StocktakeError, StoreError, UsageError
+
+if TYPE_CHECKING:
+    from stocktake.project import Observer, Project, Summary
+
+__all__ = ["ConfigError", "Observer", "Project", "SourceError", "StocktakeError", "StoreError", "Summary", "UsageError"]
+
+
+def __getattr__(name: str) -> object:
+    # The engine takes a third of a second to import, which `stocktake --help` should not pay.
+    if name in __all__:
+        return getattr(import_module("stocktake.project"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,21 @@
+"""The command line. Each command is one call of `Project`, and a way to show its result."""
+
+import click
+
+from stocktake.cli import decisions, questions, reading, runs
+from stocktake.cli.common import Commands, project_option
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="stocktake")
+@project_option
+def main() -> None:
+    """Turn partial, conflicting IT inventories into one trusted asset register.
+
+    A REF is source/key, an asset's id, or an identifier's value. New here? Try `stocktake demo`.
+    """
+
+
+for module in (runs, reading, questions, decisions):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -1,0 +1,55 @@
+"""Notices when the rules have changed since the register was derived."""
+
+import json
+from dataclasses import dataclass
+
+import polars as pl
+
+from stocktake.core.plan import Edit
+from stocktake.engine.register import Register
+from stocktake.sources.files import digest
+from stocktake.store.schema import BASIS
+
+_ONLY_FOR_READING = {"path", "format", "files", "sheet", "encoding", "separator", "mode", "key", "where", "max_drop"}
+
+
+@dataclass(frozen=True)
+class Basis:
+    edit: Edit
+    changed: frozenset[str]
+    """What is stored with another digest. Something new, such as a source, changes nothing that was derived."""
+
+    @classmethod
+    def of(cls, register: Register) -> "Basis":
+        stored = register.store.read(BASIS)
+        was = dict(stored.iter_rows())
+        feeds = {name: feed for name, feed in register.feeds.items() if feed.layout}
+        facts: dict[str, object] = {"hashes": pl.__version__, "silent": sorted(register.silent)}
+        for name, table in register.tables.items():
+            facts[f"table/{name}"] = (table, sorted(register.decisions.ignored(name)))
+            facts[f"identity/{name}"] = table.rules
+        for name, feed in feeds.items():
+            settings = feed.source.settings
+            facts[f"source/{name}"] = json.dumps(
+                settings.model_dump(mode="json", exclude=_ONLY_FOR_READING), sort_keys=True
+            )
+            facts[f"identity/{settings.table}/{name}"] = settings.catalog
+            facts[f"conventions/{name}"] = sorted(feed.layouts[feed.layout or 0].conventions.items())
+        digests = {name: digest(repr(fact).encode()) for name, fact in facts.items()}
+        changed = {name for name, each in digests.items() if was.get(name, each) != each}
+        earlier = json.loads(was.get("order", "[]"))
+        if [name for name in earlier if name in feeds] != [name for name in feeds if name in earlier]:
+            changed.add("order")
+        new = pl.DataFrame([*digests.items(), ("order", json.dumps(list(feeds)))], BASIS.columns, orient="row")
+        return cls(Edit.between(stored, new), frozenset(changed))
+
+    @property
+    def rules_changed(self) -> bool:
+        return any(name.startswith(("table/", "source/", "order")) for name in self.changed)
+
+    @property
+    def tokens_hold(self) -> bool:
+        return "hashes" not in self.changed
+
+    def identity_changed(self, table: str) -> bool:
+        return any(name.split("/")[:2] == ["identity", table] for name in self.changed)

@@ -1,0 +1,90 @@
+"""Reads views: whole, filtered, as they were at some time, or through a user's own query."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time
+
+import polars as pl
+
+from stocktake.config.syntax import duration
+from stocktake.engine.register import CONSOLIDATION, Register
+from stocktake.engine.views import views
+from stocktake.errors import UsageError, suggestion
+from stocktake.parsing.types import parse_literal
+from stocktake.store.database import quoted
+
+When = datetime | date | str
+"""A time (UTC unless it says otherwise), a whole day, or "job:N"."""
+
+
+def moment(when: When, *, end_of_day: bool) -> datetime:
+    if isinstance(when, str):
+        when = parse_literal(when, "time" if re.search(r"\d:\d", when) else "date").item()
+    if isinstance(when, datetime):
+        return when if when.tzinfo else when.replace(tzinfo=UTC)
+    assert isinstance(when, date)
+    return datetime.combine(when, time.max if end_of_day else time.min, UTC)
+
+
+def expiry(until: When, now: datetime) -> datetime:
+    """A time in the future, given as such or as a length of time."""
+    is_length = isinstance(until, str) and re.fullmatch(r"\d+ ?[A-Za-z]+", until.strip())
+    try:
+        end = now + duration(until) if is_length else moment(until, end_of_day=True)
+    except ValueError as error:
+        raise UsageError(f'"{until}" {error}.') from None
+    if end <= now:
+        raise UsageError(f"The expiry {until} is not in the future.")
+    return end
+
+
+def _job(when: When) -> int | None:
+    found = re.fullmatch(r"job[: ]?(\d{1,18})", when.strip(), re.IGNORECASE) if isinstance(when, str) else None
+    return int(found[1]) if found else None
+
+
+def commit_at(register: Register, when: When) -> int:
+    """The last consolidation up to a time, or up to the end of a job."""
+    job = _job(when)
+    earlier = pl.col("at") <= moment(when, end_of_day=True) if job is None else pl.col("job") <= job
+    return register.commits.filter(earlier, kind=CONSOLIDATION).select(pl.max("number")).item() or 0
+
+
+def export(
+    register: Register,
+    name: str,
+    *,
+    columns: Sequence[str] = (),
+    where: str | None = None,
+    as_of: When | None = None,
+    since: When | None = None,
+) -> pl.DataFrame:
+    known = views(register, None if as_of is None else commit_at(register, as_of))
+    if name not in known:
+        raise UsageError(f'There is no table "{name}".{suggestion(name, known)} The tables are {", ".join(known)}.')
+    view, database = known[name], register.store.database
+    if as_of is not None and not view.has_history:
+        raise UsageError(f"{name} shows only the present, so --as-of does not apply to it.")
+    if since is not None and name != "changes":
+        raise UsageError("--since applies only to changes.")
+    available = database.query(f"select * from ({view.sql}) as shown limit 0").columns if columns else []
+    for column in columns:
+        if column not in available:
+            raise UsageError(f'{name} has no column "{column}".{suggestion(column, available)}')
+
+    conditions = [] if where is None else [f"(\n{where}\n)"]
+    if since is not None:
+        job = _job(since)
+        conditions.append(
+            f"\"time\" >= '{moment(since, end_of_day=False).isoformat()}'" if job is None else f"job >= {job}"
+        )
+    selected = ", ".join(map(quoted, dict.fromkeys([*columns, *view.order]))) if columns else "*"
+    sql = f"select {selected} from {quoted(name)} where {' and '.join(conditions) or 'true'}"
+    rows = database.read_only_query(sql, {each: its.sql for each, its in known.items() if where or each == name})
+    if not (len(view.order) == 1 and rows[view.order[0]].is_sorted()):
+        rows = rows.sort(view.order, maintain_order=True)
+    return rows.select(dict.fromkeys(columns).keys()) if columns else rows
+
+
+def query(register: Register, sql: str) -> pl.DataFrame:
+    return register.store.database.read_only_query(sql, {name: view.sql for name, view in views(register).items()})

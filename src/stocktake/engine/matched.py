@@ -1,0 +1,195 @@
+"""Consolidates one table whose rows are made by matching records. It loads only what the changes can reach."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from stocktake.config.model import Table
+from stocktake.core.arrays import NONE, gather, positions
+from stocktake.core.lookups import Lookups
+from stocktake.core.matching import place
+from stocktake.core.matching.identifiers import Identifiers
+from stocktake.core.plan import Part, Plan
+from stocktake.core.records import Records
+from stocktake.core.rows import changed_links, plan_matched
+from stocktake.engine.basis import Basis
+from stocktake.engine.register import Register
+from stocktake.engine.request import PAST, Request, row_ids
+from stocktake.store import reach
+
+WHOLE_TABLE_SHARE = 0.3
+"""When more than this share of the records has changed, finding out what they reach costs more than it saves."""
+
+
+class Matched:
+    def __init__(self, register: Register, table: Table, request: Request, basis: Basis) -> None:
+        self.register, self.store, self.table, self.request, self.basis = (
+            register,
+            register.store,
+            table,
+            request,
+            basis,
+        )
+        through, feeds = register.through, register.feeds_of(table)
+        self.loaded = [feed for feed in feeds if feed.since > through]
+        pending = sum(self.store.count(feed.said, f"since > {through}") for feed in self.loaded)
+        self.whole = request.full or bool(basis.changed)
+        self.whole |= pending > 0 and pending > WHOLE_TABLE_SHARE * self.store.count(register.part("members", table))
+        self.idle = not (self.whole or self.loaded)
+        self.ignored = register.decisions.ignored(table.name)
+
+    def _versions(self, where: str) -> Records:
+        return Records.concat(self.table, []) if self.idle else self.register.records(self.table, where=where)
+
+    @cached_property
+    def arrived(self) -> Records:
+        """The pending records, or, when the whole table is taken, all."""
+        pending = "" if self.whole else f" and since > {self.register.through}"
+        return self._versions(f"until is null{pending}")
+
+    @cached_property
+    def before(self) -> Records:
+        """What the pending records, and those that are taken out, said at the last consolidation."""
+        return self._versions(f"since <= {self.register.through} and until > {self.register.through}")
+
+    def _read(self, part: Part, rows: pl.Series | None) -> pl.DataFrame:
+        return self.store.read(self.register.part(part, self.table), only=None if rows is None else {"row": rows})
+
+    def plan(self, plan: Plan, lookups: Lookups, settled: Plan) -> None:
+        """`settled` is what the pending records do to the lookup tables."""
+        rematch, revalue = (None, None) if self.whole else self._scope(settled, lookups)
+        members, records = self._load(rematch, revalue)
+        if not (members.height or len(records)):
+            return
+        at = positions(members["record"].to_numpy(), records.index["record"])
+        was = pl.DataFrame([gather(column, at) for column in members])
+        in_reach = (
+            np.ones(len(records), bool)
+            if rematch is None
+            else was["row"].is_in(rematch.implode()).fill_null(True).to_numpy()
+        )
+        placed, merged = self._match(plan, records.take(in_reach), was["row"].filter(in_reach), members, rematch)
+        row = (
+            was["row"].clone().scatter(np.flatnonzero(in_reach), placed["row"]) if not in_reach.all() else placed["row"]
+        )
+
+        dirty = None
+        if revalue is not None:
+            moves = plan.edits.get(("members", self.table.name))
+            dirty = row_ids(
+                revalue,
+                row.filter(was["row"].is_in(revalue.implode())),
+                *([moves.old["row"], moves.new["row"]] if moves else []),
+            )
+        keep = (row.is_not_null() if dirty is None else row.is_in(dirty.implode()).fill_null(False)).to_numpy()
+        stored = self.register.stored_rows(self.table, None if dirty is None else {"id": dirty})
+        former = self.request.amend(self.table, stored.as_derived)
+        plan_matched(plan, records.take(keep), row.filter(keep), stored, former, merged, lookups, self.register.silent)
+
+    @cached_property
+    def _changes(self) -> pl.DataFrame:
+        now = self.arrived.take(self.before.positions(self.arrived.index["record"]) != NONE)
+        self._now_and_before = Identifiers.of(now, self.ignored), Identifiers.of(self.before, self.ignored)
+        return self._now_and_before[0].changes_since(self._now_and_before[1])
+
+    def _scope(self, settled: Plan, lookups: Lookups) -> tuple[pl.Series | None, pl.Series | None]:
+        """The rows to match again (None: all), and the rows whose values may have changed."""
+        store, table, name, arrived = self.store, self.table, self.table.name, self.arrived
+        members = self.register.part("members", table)
+        touched = store.read(
+            members, only={"record": pl.concat([arrived.index["record"], self.before.index["record"]])}
+        )
+        known = arrived.index.join(touched, on=["record", "state"], how="semi")["record"]
+        same = self._changes.filter(~pl.col("changed"), pl.col("record").is_in(known.implode()))["record"]
+        same = same.filter(~same.is_in(self._now_and_before[0].respelled_since(self._now_and_before[1]).implode()))
+        unplaced = self.register.records(table, store.read(members, where='"row" is null'))
+        seekers = [arrived.take(~arrived.index["record"].is_in(same.implode()).to_numpy()), unplaced]
+        tokens = pl.concat(Identifiers.of(each, self.ignored).tokens()["token"] for each in seekers)
+        dated = [feed for feed in self.loaded if feed.source.settings.observed_at or feed.newest]
+        seeds = row_ids(
+            touched.remove(pl.col("record").is_in(same.implode()))["row"],
+            self.request.rematch.get(name),
+            *(reach.restated(store, table, feed.number, feed.quiet_before)["row"] for feed in dated),
+        )
+        revalue = row_ids(
+            seeds,
+            touched["row"],
+            self.request.revalue.get(name),
+            *(reach.timed_rows(store, table, feed.number, self.register.through) for feed in dated),
+            *self._linked_to_changes(settled, lookups),
+        )
+        return reach.rows_in_reach(store, table, seeds, tokens), revalue
+
+    def _linked_to_changes(self, settled: Plan, lookups: Lookups) -> list[pl.Series]:
+        rows, links = self.register.part("rows", self.table), changed_links(settled, self.table)
+        found = []
+        for reference in self.table.references:
+            for level, column in zip(reference.levels, reference.ids, strict=True):
+                targets = row_ids(links.get(column), pl.Series(lookups.tables[level].reassigned, dtype=pl.Int64))
+                found.append(self.store.read(rows, ["id"], only={column: targets})["id"])
+        if any(part == "keys" for part, _ in settled.edits):
+            found.append(self.store.read(rows, ["id"], where="_waiting")["id"])
+        return found
+
+    def _load(self, rematch: pl.Series | None, revalue: pl.Series | None) -> tuple[pl.DataFrame, Records]:
+        if rematch is None:
+            return self._read("members", None), self.arrived if self.whole else self.register.records(self.table)
+        unplaced = self.store.read(self.register.part("members", self.table), where='"row" is null')
+        members = pl.concat([self._read("members", row_ids(rematch, revalue)), unplaced])
+        wanted = pl.concat([each.select("record", "source") for each in (members, self.arrived.index)]).unique()
+        return members, self.register.records(self.table, wanted)
+
+    def _match(
+        self, plan: Plan, records: Records, former: pl.Series, members: pl.DataFrame, rows: pl.Series | None
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Plans membership, tokens, merged ids and reviews. Returns the members, and where merged ids lead."""
+        name, merged = self.table.name, self._read("merged", None)
+        members = members if rows is None else members.filter(pl.col("row").is_in(rows.implode()).fill_null(True))
+        if not (len(records) or members.height):
+            return members, merged
+        identifiers, old_tokens = Identifiers.of(records, self.ignored), self._read("tokens", rows)
+        tokens = identifiers.tokens()
+        history = self._history(records, former, members, tokens, old_tokens)
+        lost = reach.lost_ids(self.store, self.table)
+        placed = place(identifiers, history, lost, merged, self.register.decisions, self.store.counter(name))
+        plan.counters[name] = placed.next_id
+        plan.edit("members", name, members, placed.members)
+        plan.edit("merged", name, merged, placed.merged)
+        plan.edit("tokens", name, old_tokens, _of_rows(tokens, placed.members["row"]))
+
+        asked = self._read("reviews", rows)
+        first = self.store.counter("(reviews)")
+        first = plan.counters.get("(reviews)", first)
+        reviews = placed.reviews.join(
+            asked.select("subject", "id").unique(), on="subject", how="left", maintain_order="left"
+        )
+        is_new = (reviews["id"].is_null() & reviews["subject"].is_first_distinct()).cast(pl.Int64)
+        plan.counters["(reviews)"] = first + int(is_new.sum())
+        plan.edit("reviews", name, asked, reviews.with_columns(pl.col("id").fill_null(is_new.cum_sum() + (first - 1))))
+        return placed.members, placed.merged
+
+    def _history(
+        self, records: Records, former: pl.Series, members: pl.DataFrame, tokens: pl.DataFrame, old_tokens: pl.DataFrame
+    ) -> pl.DataFrame:
+        loosened = pl.lit(self.basis.identity_changed(self.table.name))
+        if self.basis.rules_changed and self.basis.tokens_hold:
+            # A value that a changed mapping or placeholder list took away must not hold its row together any more.
+            before = Identifiers.of(self.before, self.ignored).tokens()
+            rows_before = gather(members["row"], positions(members["record"].to_numpy(), self.before.index["record"]))
+            remaining = pl.concat([_of_rows(tokens, former), _of_rows(before, rows_before)])
+            loosened |= pl.col("former").is_in(
+                old_tokens.join(remaining, on=["row", "token"], how="anti")["row"].implode()
+            )
+        record = records.index["record"]
+        at = positions(self._changes["record"].to_numpy(), record)
+        history = pl.DataFrame(
+            [record, former.alias("former"), *(gather(flag, at) for flag in self._changes.drop("record"))]
+        )
+        history = history.with_columns(was="former", senior=False, loosened=loosened.fill_null(False))
+        corrections = self.request.past.get(self.table.name, pl.DataFrame(schema=PAST))
+        return history.update(corrections, on="record", maintain_order="left") if corrections.height else history
+
+
+def _of_rows(tokens: pl.DataFrame, row: pl.Series) -> pl.DataFrame:
+    return tokens.select(row=row.gather(tokens["at"]), token="token").drop_nulls().unique().sort("row")

@@ -1,0 +1,185 @@
+"""The stored register as one moment sees it: the model with people's aliases, its sources, and their records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+import polars as pl
+
+from stocktake.config.model import MANUAL, Model, Source, Table
+from stocktake.config.syntax import Mapping
+from stocktake.core.decisions import Decisions
+from stocktake.core.plan import Part
+from stocktake.core.records import INDEX, Records, state
+from stocktake.core.rows import StoredRows
+from stocktake.sources.layout import Layout
+from stocktake.sources.mapping import Mapper
+from stocktake.store import Store, current, reach, schema
+from stocktake.store.schema import Stored
+
+CONSOLIDATION = "consolidation"
+"""The kind of commit after which the register is in step with all that came before it."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A source that has been loaded."""
+
+    number: int
+    source: Source
+    layouts: dict[int, Layout]
+    layout: int | None
+    """That of its last delivery; None once all its deliveries are rolled back or forgotten."""
+    delivered_at: datetime | None
+    newest: datetime | None
+    since: int
+
+    @cached_property
+    def slots(self) -> list[str]:
+        return list({slot: None for layout in self.layouts.values() for slot in layout.slots.values()})
+
+    @cached_property
+    def said(self) -> Stored:
+        return schema.said(self.number, self.slots)
+
+    @property
+    def quiet_before(self) -> datetime | None:
+        return self.newest and self.newest - self.source.settings.quiet_after
+
+
+class Register:
+    """Reads lazily and remembers. After a commit, take `again()`."""
+
+    def __init__(self, store: Store, declared: Model, now: datetime) -> None:
+        self.store, self.declared, self.now = store, declared, now
+
+    def again(self) -> "Register":
+        return Register(self.store, self.declared, self.now)
+
+    @cached_property
+    def commits(self) -> pl.DataFrame:
+        return self.store.read(schema.COMMITS).sort("number")
+
+    @cached_property
+    def through(self) -> int:
+        """The last consolidation. What was staged after it is pending."""
+        return self.commits.filter(kind=CONSOLIDATION).select(pl.max("number")).item() or 0
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return Decisions(self.store.read(schema.DECISIONS), self.store.read(schema.CONCERNED))
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        aliases = self.decisions.made.filter(kind="alias").sort("id").select("field", "subject", "value").rows()
+        return {name: _with_aliases(table, aliases) for name, table in self.declared.tables.items()}
+
+    @property
+    def main(self) -> Table:
+        """The table that a REF, a report or a summary means unless it says otherwise."""
+        return self.tables["assets"]
+
+    def part(self, part: Part, table: Table) -> Stored:
+        return schema.parts(table)[part]
+
+    def stored_rows(
+        self, table: Table, only: dict[str, pl.Series] | None = None, as_of: int | None = None
+    ) -> StoredRows:
+        parts = schema.parts(table)
+        return StoredRows(*(self.store.read(parts[part], only=only, as_of=as_of) for part in ("rows", "unpinned")))
+
+    @cached_property
+    def feeds(self) -> dict[str, Feed]:
+        """In rank order. A source that has left the project file ranks last, and keeps the settings that it had."""
+        layouts: dict[tuple[str, int], dict[int, Layout]] = {}
+        for number, source, name, text in self.store.read(schema.LAYOUTS).sort("id").iter_rows():
+            layouts.setdefault((name, source), {})[number] = Layout.from_json(text)
+        states = self.store.history(schema.FEEDS, where=current()).rows_by_key("source", named=True, unique=True)
+        feeds = []
+        for (name, number), its_layouts in layouts.items():
+            last = states.get(number, {})
+            settings = its_layouts[last.get("layout") or max(its_layouts)].settings
+            source = self.declared.sources.get(name)
+            if source is None or source.settings.table != settings.table:
+                # What a person leaves out is not blank, so every level of a place counts as unmapped.
+                settings = settings.model_copy(update={"fields": {}}) if name == MANUAL else settings
+                source = Source(name, len(self.declared.sources) + number, settings)
+            if settings.table in self.declared.tables:
+                state_of = (last.get("layout"), last.get("delivered_at"), last.get("newest"), last.get("since", 0))
+                feeds.append(Feed(number, source, its_layouts, *state_of))
+        return {feed.source.name: feed for feed in sorted(feeds, key=lambda feed: feed.source.rank)}
+
+    def feeds_of(self, table: Table) -> list[Feed]:
+        return [feed for feed in self.feeds.values() if feed.source.settings.table == table.name]
+
+    @cached_property
+    def sources(self) -> dict[int, Source]:
+        return {feed.number: feed.source for feed in self.feeds.values()}
+
+    @cached_property
+    def silent(self) -> frozenset[str]:
+        """The sources whose newest observation lags the project's, and which count as quiet as a whole."""
+        newest = {name: feed.newest for name, feed in self.feeds.items() if feed.newest}
+        lags = {name: max(newest.values()) - its for name, its in newest.items()}
+        return frozenset(name for name, lag in lags.items() if lag > self.feeds[name].source.settings.quiet_after)
+
+    def records(self, table: Table, only: pl.DataFrame | None = None, where: str = current()) -> Records:
+        """The table's records, or those named by `record` and `source` in `only`, with their mappings applied."""
+        return Records.concat(table, self._records_by_feed(table, only, where))
+
+    def _records_by_feed(self, table: Table, only: pl.DataFrame | None, where: str) -> Iterator[Records]:
+        for feed in self.feeds_of(table):
+            wanted = None if only is None else only.filter(source=feed.number)["record"]
+            if wanted is not None and wanted.is_empty():
+                continue
+            columns = ["record", "key", "gone", "layout", *feed.slots]
+            rows = reach.versions(self.store, feed.said, feed.number, columns, where, wanted)
+            if rows.height:
+                rows = rows if rows["key"].is_sorted() else rows.sort("key")
+                index = rows.select(
+                    "record",
+                    source=feed.number,
+                    state=state(pl.col("gone"), pl.col("observed_at"), feed.quiet_before),
+                    observed_at="observed_at",
+                    fresh=(pl.col("since") > self.through) & ~pl.col("gone"),
+                )
+                yield Records(table, {feed.number: feed.source}, index.cast(INDEX), self._statements(feed, table, rows))
+
+    def _statements(self, feed: Feed, table: Table, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        numbers = rows["layout"].unique()
+        if len(numbers) == 1:
+            mapper, mappings = self.reading(feed, table, numbers[0], rows)
+            return mapper.statements(mappings, table)
+        found: dict[str, list[pl.DataFrame]] = {}
+        for number in numbers:
+            at = (rows["layout"] == number).arg_true().cast(pl.Int64)
+            for name, said in self._statements(feed, table, rows.gather(at)).items():
+                found.setdefault(name, []).append(said.with_columns(at=at.gather(said["at"])))
+        return {name: pl.concat(parts).sort("at", maintain_order=True) for name, parts in found.items()}
+
+    def reading(self, feed: Feed, table: Table, number: int, rows: pl.DataFrame) -> tuple[Mapper, dict[str, Mapping]]:
+        """How rows of one layout are read today. A field whose new column they lack is read as it was then."""
+        layout, settings = feed.layouts[number], feed.source.settings
+        wanted = layout.settings.fields if feed.source.name == MANUAL else settings.fields
+        mappings = {
+            name: mapping if layout.can_map(mapping) else layout.settings.fields.get(name)
+            for name, mapping in wanted.items()
+        }
+        conventions = feed.layouts[feed.layout or number].conventions | layout.conventions
+        # A convention that was declared then, and is not now, still says how these rows are written.
+        declared = {
+            name: getattr(settings, name) or getattr(layout.settings, name) for name in ("date_order", "decimal_mark")
+        }
+        mapper = Mapper(rows, replace(layout, conventions=conventions), settings.model_copy(update=declared))
+        return mapper, {name: mapping for name, mapping in mappings.items() if mapping and name in table.fields}
+
+
+def _with_aliases(table: Table, aliases: list[tuple[str, str, str]]) -> Table:
+    fields = dict(table.fields)
+    for name, spelling, alias in aliases:
+        if name in fields:
+            folded = spelling.lower()
+            known = {each: alias if target.lower() == folded else target for each, target in fields[name].aliases}
+            fields[name] = replace(fields[name], aliases=tuple((known | {folded: alias, alias.lower(): alias}).items()))
+    return replace(table, fields=fields) if aliases else table

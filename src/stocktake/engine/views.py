@@ -1,0 +1,176 @@
+"""The documented views: what `export`, `sql` and the reports see of the store."""
+
+from dataclasses import dataclass
+
+from stocktake.config.model import Table
+from stocktake.core.records import GONE, STATES
+from stocktake.engine.register import Feed, Register
+from stocktake.store import current, schema
+from stocktake.store.database import literal, quoted
+
+MOST_LISTED = 100
+"""How many of a review's assets its line names."""
+
+_UNPLACED = "it matches no row, and lacks the key or the right to add one"
+
+
+@dataclass(frozen=True)
+class View:
+    sql: str
+    order: tuple[str, ...]
+    has_history: bool = False
+
+
+def views(register: Register, as_of: int | None = None) -> dict[str, View]:
+    """`as_of` is a commit number. It applies to the views that have a history."""
+    maker = _Views(register, as_of)
+    return {name: View(maker.table(table), ("id",), True) for name, table in register.tables.items()} | {
+        "records": View(maker.records(), ("source", "key"), True),
+        "reviews": View(maker.reviews(), ("id",), True),
+        "decisions": View(maker.decisions(), ("id",), True),
+        "changes": View(maker.changes(), ("time", "table", "row_id", "field"), True),
+        "exceptions": View(maker.exceptions(), ("source", "file", "row")),
+        "staging": View(maker.staging(), ("source", "file", "row")),
+        "sources": View(maker.sources(), ("rank",)),
+        "jobs": View(f"select * from {schema.JOBS.name}", ("id",)),
+        "warnings": View(f"select * from {schema.WARNINGS.name}", ("job", "level", "source", "file", "row")),
+    }
+
+
+def _union(selects: list[str], **columns: str) -> str:
+    """The selects together, with these columns and types even when there is none."""
+    nothing = ", ".join(f"cast(null as {kind}) as {quoted(name)}" for name, kind in columns.items())
+    return " union all ".join([f"select {nothing} where false", *selects])
+
+
+class _Views:
+    def __init__(self, register: Register, as_of: int | None) -> None:
+        self.register, self.as_of = register, as_of
+        self.feeds = list(register.feeds.values())
+
+    def _members(self, feed: Feed) -> str:
+        members = self.register.part("members", self.register.tables[feed.source.settings.table])
+        return f"(select * from {members.name} where source = {feed.number} and {current(self.as_of)})"
+
+    def _sightings(self, feed: Feed) -> str:
+        """Observations are not versioned, so the past knows only the last two of a record."""
+        commit = self.register.through if self.as_of is None else self.as_of
+        at = f"case when moved_in <= {commit} then observed_at when earlier_in <= {commit} then earlier end"
+        return f"(select record, {at} as observed_at from {schema.sightings(feed.number).name})"
+
+    def table(self, table: Table) -> str:
+        rows, store = self.register.part("rows", table), self.register.store
+        source = f"from {rows.name} as stored"
+        columns = store.select(rows, ["id", *table.columns], "stored")
+        if not table.is_lookup:
+            observations = [
+                f'select "row", observed_at from {self._members(feed)} as member join {self._sightings(feed)} as seen using (record)'
+                for feed in self.register.feeds_of(table)
+                if feed.source.observes
+            ]
+            seen = f'select "row", max(observed_at) as last_seen from ({_union(observations, row="bigint", observed_at="timestamptz")}) as observations group by "row"'
+            source += f' left join ({seen}) as seen on seen."row" = stored.id'
+            columns = f"{store.select(rows, ['id', 'presence'], 'stored')}, seen.last_seen, {store.select(rows, list(table.columns)[1:], 'stored')}"
+        return f"select {columns} {source} where {current(self.as_of, 'stored')}"
+
+    def records(self) -> str:
+        presence = (
+            "case member.state " + " ".join(f"when {at} then '{name}'" for at, name in enumerate(STATES)) + " end"
+        )
+        consolidated = current(self.register.through if self.as_of is None else self.as_of, "said")
+        selects = [
+            f"""
+            select {literal(feed.source.name)}, said.key,
+                {'member."row"' if feed.source.settings.table == self.register.main.name else "null"},
+                {presence}, said.first_seen, seen.observed_at, {literal(feed.source.settings.table)}, member."row"
+            from {self._members(feed)} as member
+            join {feed.said.name} as said on said.record = member.record and {consolidated}
+            left join {self._sightings(feed)} as seen on seen.record = member.record
+            """
+            for feed in self.feeds
+        ]
+        times = {"first_seen": "timestamptz", "last_seen": "timestamptz"}
+        return _union(
+            selects,
+            source="text",
+            key="text",
+            asset_id="bigint",
+            presence="text",
+            **times,
+            table="text",
+            row_id="bigint",
+        )
+
+    def reviews(self) -> str:
+        return " union all ".join(
+            f"""
+            select id, kind, rule, value, reason, {literal(table.name)} as "table", count(*) as "rows",
+                (array_agg("row" order by "row"))[1:{MOST_LISTED}] as row_ids
+            from {self.register.part("reviews", table).name} where {current(self.as_of)}
+            group by id, kind, rule, value, reason
+            """
+            for table in self.register.tables.values()
+            if not table.is_lookup
+        )
+
+    def decisions(self) -> str:
+        return f"""
+            select id, kind, "table", "row" as row_id, field, value, subject, who, why, made_at, expires_at
+            from {schema.DECISIONS.name} where {current(self.as_of)}
+            """
+
+    def changes(self) -> str:
+        return f"""
+            select made.job, made."at" as "time", "table", row_id, action, field, "old", "new", source
+            from {schema.CHANGES.name} as change join {schema.COMMITS.name} as made on made.number = change."commit"
+            where {"true" if self.as_of is None else f"made.number <= {self.as_of:d}"}
+            """
+
+    def exceptions(self) -> str:
+        selects = [
+            f"""
+            select {literal(feed.source.name)}, file, "row", key, reason, text
+            from {schema.EXCEPTIONS.name} where source = {feed.number} and {current()}
+            union all
+            select {literal(feed.source.name)}, said.file, said."row", said.key, {literal(_UNPLACED)}, null
+            from {self._members(feed)} as member
+            join {feed.said.name} as said on said.record = member.record and {current(None, "said")}
+            where member."row" is null and member.state <> {GONE}
+            """
+            for feed in self.feeds
+        ]
+        return _union(selects, source="text", file="text", row="bigint", key="text", reason="text", text="text")
+
+    def staging(self) -> str:
+        pending = f"said.since > {self.register.through}"
+        selects = [
+            f"""
+            select {literal(feed.source.name)}, said.file, said."row", said.key, made.job,
+                case when {pending} then 'pending' when member."row" is null then 'Exception' else 'Consolidated' end,
+                case when not {pending} and member."row" is null then {literal(_UNPLACED)} end
+            from {feed.said.name} as said
+            join {schema.COMMITS.name} as made on made.number = said.since
+            left join {self._members(feed)} as member on member.record = said.record
+            where {current(None, "said")} and not said.gone
+            union all
+            select {literal(feed.source.name)}, file, "row", key, made.job, 'Exception', reason
+            from {schema.EXCEPTIONS.name} as held join {schema.COMMITS.name} as made on made.number = held.since
+            where source = {feed.number} and {current()}
+            """
+            for feed in self.feeds
+        ]
+        return _union(
+            selects, source="text", file="text", row="bigint", key="text", job="bigint", status="text", reason="text"
+        )
+
+    def sources(self) -> str:
+        selects = [
+            f"""
+            select {literal(feed.source.name)}, {rank}, {literal(feed.source.settings.table)},
+                {literal(feed.source.settings.mode)}, {feed.source.observes}, delivered_at, newest
+            from {schema.FEEDS.name} where source = {feed.number} and {current()}
+            """
+            for rank, feed in enumerate(self.feeds, 1)
+        ]
+        times = {"delivered_at": "timestamptz", "newest_observation": "timestamptz"}
+        return _union(selects, source="text", rank="bigint", table="text", mode="text", observes="boolean", **times)

@@ -1,0 +1,1 @@
+"""Answers to "what is this?" and "why?". Nothing here writes."""

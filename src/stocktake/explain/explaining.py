@@ -1,0 +1,44 @@
+"""Why a row is as it is, or why two are not one."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from stocktake.engine.finding import Found
+from stocktake.engine.register import Register
+from stocktake.errors import UsageError, suggestion
+from stocktake.explain import joins
+from stocktake.explain.dossier import Dossier
+from stocktake.explain.fields import claims
+
+
+@dataclass(frozen=True)
+class Explanation:
+    table: str
+    id: int
+    records: pl.DataFrame
+    joins: pl.DataFrame
+    fields: pl.DataFrame
+    ignored: pl.DataFrame
+    decisions: pl.DataFrame
+
+
+def explain(register: Register, found: Found, field: str | None) -> Explanation:
+    table = found.table
+    if field is not None and field not in (*table.columns, "last_seen"):
+        raise UsageError(f'{table.name} have no field "{field}".{suggestion(field, table.columns)}')
+    dossier = Dossier(register, table, pl.Series([found.row]))
+    joined, ignored = (
+        (pl.DataFrame(), pl.DataFrame()) if table.is_lookup else (joins.joins(dossier), joins.ignored(dossier))
+    )
+    if field and ignored.height:
+        ignored = ignored.filter(field=field)
+    return Explanation(
+        table.name, found.row, dossier.listing(), joined, claims(dossier, field), ignored, dossier.decisions()
+    )
+
+
+def compare(register: Register, one: Found, other: Found) -> joins.Comparison:
+    if one.table is not other.table or one.table.is_lookup:
+        raise UsageError(f"{one.label} and {other.label} are not of one table that is matched by rules.")
+    return joins.compare(Dossier(register, one.table, pl.Series([one.row, other.row]).unique()), one.row, other.row)

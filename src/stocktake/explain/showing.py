@@ -1,0 +1,75 @@
+"""One row as it is, and how it came to be so."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from stocktake.engine.finding import Found, named_records
+from stocktake.engine.register import Register
+from stocktake.explain.dossier import Dossier
+from stocktake.store import schema
+
+
+@dataclass(frozen=True)
+class Shown:
+    table: str
+    id: int
+    values: dict[str, object]
+    records: pl.DataFrame
+    decisions: pl.DataFrame
+    reviews: pl.DataFrame
+
+
+def show(register: Register, found: Found) -> Shown:
+    table, ids = found.table, pl.Series([found.row])
+    dossier = Dossier(register, table, ids)
+    values = register.store.read(register.part("rows", table), list(table.columns), only={"id": ids}).row(0, named=True)
+    if not table.is_lookup:
+        observing = dossier.records.index.filter(dossier.records.where_source(lambda source: source.observes))
+        values = {"presence": None, "last_seen": observing["observed_at"].max()} | values
+    reviews = dossier.reviews().drop("form", "row", strict=False)
+    return Shown(table.name, found.row, values, dossier.listing(), dossier.decisions(), reviews)
+
+
+def history(register: Register, found: Found) -> pl.DataFrame:
+    """What happened to a row and to those that were merged into it, oldest first."""
+    store, table, ids = register.store, found.table, pl.Series([found.row])
+    if not table.is_lookup:
+        ids = pl.concat([ids, store.read(register.part("merged", table), only={"survivor": ids})["row"]])
+    changes = store.read(schema.CHANGES, only={"row_id": ids}, where=f"\"table\" = '{table.name}'").drop("table")
+    events = pl.concat(
+        [changes, _comings_and_goings(register, found, ids), _decisions(register, found, ids)], how="diagonal"
+    )
+    jobs = store.read(schema.JOBS, ["id", "kind", "who"]).rename({"id": "job"})
+    dated = events.join(register.commits.select("job", commit="number", time="at"), on="commit").join(jobs, on="job")
+    order = pl.col("action").replace_strict(
+        {"insert": 1, "joined": 2, "left": 2, "update": 3, "merge": 4, "remove": 4}, default=0
+    )
+    columns = ["time", "job", "kind", "who", "row_id", "action", "field", "old", "new", "source", "why"]
+    return dated.sort("commit", order, "row_id", "field", "source").select(columns)
+
+
+def _comings_and_goings(register: Register, found: Found, ids: pl.Series) -> pl.DataFrame:
+    stays = register.store.history(register.part("members", found.table), only={"row": ids})
+    ends = {"joined": ("since", "until"), "left": ("until", "since")}
+    moves = pl.concat(
+        stays.join(stays, left_on=["record", "row", this], right_on=["record", "row", that], how="anti")
+        .select("record", "source", "row", commit=this, action=pl.lit(action))
+        .drop_nulls("commit")
+        for action, (this, that) in ends.items()
+    )
+    return named_records(register, found.table, moves).select("commit", "action", row_id="row", source="name")
+
+
+def _decisions(register: Register, found: Found, ids: pl.Series) -> pl.DataFrame:
+    store = register.store
+    grouping = store.history(schema.CONCERNED, ["decision"], only={"row": ids})["decision"]
+    made = store.history(schema.DECISIONS, where=f"\"table\" = '{found.table.name}'")
+    made = made.filter(pl.col("row").is_in(ids.implode()) | pl.col("id").is_in(grouping.implode()))
+    what = pl.coalesce("value", "subject")
+    about = {"row_id": "row", "field": "field"}
+    begun = made.select("why", **about, commit="since", action=pl.format("decision {}: {}", "id", "kind"), new=what)
+    ended = made.drop_nulls("until").select(
+        **about, commit="until", action=pl.format("decision {} ended", "id"), old=what
+    )
+    return pl.concat([begun, ended], how="diagonal")
