@@ -1,0 +1,48 @@
+"""How a cell is written as text, whatever it was in its file."""
+
+import polars as pl
+
+# Unicode's white space, the zero-width characters that web pages leave in pasted text, and DOS's end-of-file mark.
+BLANKS = (
+    " \t\n\r\v\f\x1a\x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u202a\u202c\u202d\u202f\u205f\u2060\u3000\ufeff"
+)
+LIST_SEPARATOR = ", "
+
+# A float holds every whole number below this one. A spreadsheet keeps 15 digits and writes zeros for the rest.
+_EXACT_BELOW = 2**53
+_SIXTEEN_DIGITS = 10**15
+
+
+def trimmed(text: pl.Expr) -> pl.Expr:
+    """The text without outer white space, or null if that leaves nothing."""
+    stripped = text.str.strip_chars(BLANKS)
+    return pl.when(stripped != "").then(stripped)
+
+
+def without_nul(text: pl.Expr) -> pl.Expr:
+    """The text without the NUL characters that firmware pads its strings with."""
+    return text.str.replace_all("\0", "", literal=True)
+
+
+def float_text(number: pl.Expr, *, numeric: bool) -> pl.Expr:
+    """A native float: 742, 4.51E+17 if it has lost digits, and 1.249E0 where it could be taken for 1,249."""
+    size = number.abs().cast(pl.Float64)
+    shortest = number.cast(pl.String).str.to_uppercase().str.strip_suffix(".0")
+    has_exponent = shortest.str.contains("E", literal=True)
+    lost_digits = (size >= _EXACT_BELOW) | ((size >= _SIXTEEN_DIGITS) & shortest.str.ends_with("0"))
+    scientific = pl.format(
+        "{}E+{}",
+        shortest.str.replace(r"^(-?\d)(\d+?)0*$", "${1}.${2}"),
+        shortest.str.strip_prefix("-").str.len_bytes() - 1,
+    )
+    fraction_mark = "E0" if numeric else ""
+    return pl.when(number.is_finite()).then(
+        pl.when(has_exponent)
+        .then(shortest)
+        .when(number != number.floor())
+        .then(shortest + fraction_mark)
+        .when(lost_digits)
+        .then(scientific)
+        .otherwise(shortest)
+    )

@@ -1,0 +1,109 @@
+"""CSV and TSV."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import polars as pl
+
+from stocktake.errors import SourceError
+from stocktake.sources.formats.cells import trimmed
+from stocktake.sources.formats.decoding import as_utf8
+from stocktake.sources.formats.grid import cell, numbered, take_columns, with_fault
+from stocktake.sources.formats.headers import Heading, find_heading
+from stocktake.sources.formats.layout import data_rows
+from stocktake.sources.formats.quoting import split_grid, split_rows, swallows_rows
+from stocktake.sources.formats.request import Column, Files, ReadOptions
+
+_HEAD_BYTES = 1 << 18
+_SAMPLE_ROWS = 20
+# With fewer columns, an ordinary note of two lines can have the shape of a swallowed row.
+_NARROWEST_TO_SWALLOW = 3
+
+
+def read_csv(files: Files, columns: Sequence[Column], options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """A frame for each file that has rows."""
+    for name, content in files:
+        yield from _read(name, content, columns, options, ",;\t|")
+
+
+def read_tsv(files: Files, columns: Sequence[Column], options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """The same, but where the header cannot tell, as with a single column, the separator is a tab."""
+    for name, content in files:
+        yield from _read(name, content, columns, options, "\t,;|")
+
+
+def _read(
+    name: str, content: bytes, columns: Sequence[Column], options: ReadOptions, separators: str
+) -> Iterator[pl.DataFrame]:
+    content = _with_line_feeds(as_utf8(name, content, options.encoding).replace(b"\0", b""))
+    if not re.search(rb"[^\s,;|]", content):
+        return
+    head = content[:_HEAD_BYTES]
+    separator, heading = _find_separator(head, columns, _separators(name, head, options) or separators)
+    heading.require_columns(name, _advice(head, heading))
+    *_, (_, start) = islice(split_rows(head, separator), len(heading.rows))
+    if start < len(content):
+        width = len(heading.headers)
+        grid = numbered(split_grid(content, separator, start, width), first_row=len(heading.rows) + 1)
+        yield take_columns(name, data_rows(name, _with_faults(grid, content, separator, start), heading), heading)
+
+
+def _with_line_feeds(content: bytes) -> bytes:
+    """The content with LF for CR, if CR alone ends any line. Every parser takes CRLF as it is."""
+    if b"\r" not in content or not re.search(rb"\r(?!\n)", content):
+        return content
+    # Python on Windows writes CR CR LF when a file is opened without newline="".
+    return content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _separators(name: str, head: bytes, options: ReadOptions) -> str | None:
+    """The separator that the project file or Excel's `sep=` line declares."""
+    if options.separator is None:
+        declared = re.match(rb'(?i)"?sep=([\t -!#-~])"?\r?\n', head)
+        return declared[1].decode() if declared else None
+    if len(options.separator.encode()) != 1 or options.separator in '"\r\n':
+        raise SourceError(f"{name} cannot be split at {options.separator!r}. Set `separator` to one ASCII character.")
+    return options.separator
+
+
+def _find_separator(head: bytes, columns: Sequence[Column], separators: str) -> tuple[str, Heading]:
+    """The separator that makes the wanted headers appear, else the one that comes nearest."""
+    misses = []
+    for separator in separators:
+        heading = find_heading((row for row, _ in split_rows(head, separator)), columns)
+        if not heading.missing:
+            return separator, heading
+        misses.append((separator, heading))
+    return max(misses, key=lambda miss: miss[1].likeness)
+
+
+def _advice(head: bytes, heading: Heading) -> str:
+    if head.lstrip().startswith(b"<"):
+        return "It looks like a web page or XML: export it again as CSV."
+    if head.lstrip().startswith((b"{", b"[")):
+        return "If it is JSON, say so with `format`."
+    return "If another character parts its cells, name it with `separator`." if len(heading.headers) == 1 else ""
+
+
+def _with_faults(grid: pl.DataFrame, content: bytes, separator: str, start: int) -> pl.DataFrame:
+    width = grid.width - len(("overflow", "row", "fault"))
+    if grid[str(width)].null_count() < grid.height:
+        fault = f'it has more cells than the {width} headers; a value that holds "{separator}" needs quotes'
+        grid = with_fault(grid, trimmed(cell(width)).is_not_null(), fault)
+    if width >= _NARROWEST_TO_SWALLOW and b'"' in content and content.count(b"\n", start, -1) >= grid.height:
+        grid = with_fault(grid, swallows_rows(separator, width), "a stray quote joins it to the rows below")
+    if _is_cut_short(content, separator, start, width) and grid[str(width - 1)][-1] is None:
+        fault = "the file ends in the middle of this row, so it may have been cut short"
+        grid = with_fault(grid, pl.col("row") == pl.col("row").last(), fault)
+    return grid
+
+
+def _is_cut_short(content: bytes, separator: str, start: int, width: int) -> bool:
+    """Whether the last line is unended and short, in a file whose rows are otherwise full."""
+    last_line = content[content.rfind(b"\n") + 1 :]
+    if not last_line.strip(b" \t\x1a") or last_line.count(b'"') % 2:
+        return False
+    sample = islice(split_rows(content, separator, start), _SAMPLE_ROWS)
+    others = [len(row) for row, end in sample if any(row) and end < len(content)]
+    return len(next(split_rows(last_line, separator))[0]) < width <= min(others, default=0)

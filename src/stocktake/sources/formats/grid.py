@@ -1,0 +1,56 @@
+"""Takes the wanted columns from a grid: the rows under a header, in text columns that are named by position."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from stocktake.errors import SourceError
+from stocktake.sources.formats.cells import trimmed
+from stocktake.sources.formats.headers import Heading
+from stocktake.sources.formats.request import Column
+
+CELLS = pl.exclude("row", "fault")
+
+
+def cell(position: int) -> pl.Expr:
+    """The grid's column at a position, counted from 0."""
+    return pl.col(str(position))
+
+
+def numbered(grid: pl.DataFrame, first_row: int) -> pl.DataFrame:
+    """The grid with its `row` numbers, and a `fault` column if it has none."""
+    faults = pl.col("fault") if "fault" in grid.columns else pl.lit(None, pl.String)
+    return grid.with_columns(row=pl.int_range(first_row, first_row + grid.height, dtype=pl.Int64), fault=faults)
+
+
+def with_fault(grid: pl.DataFrame, condition: pl.Expr, fault: str) -> pl.DataFrame:
+    """The grid with a fault on the rows that meet the condition and have none yet."""
+    return grid.with_columns(fault=pl.coalesce("fault", pl.when(condition).then(pl.lit(fault))))
+
+
+def _as_written(position: int, _: Column) -> pl.Expr:
+    return cell(position)
+
+
+def take_columns(
+    name: str, grid: pl.DataFrame, heading: Heading, text: Callable[[int, Column], pl.Expr] = _as_written
+) -> pl.DataFrame:
+    """A reader's result. `text` says how to write the cells at a position, for a format that has types."""
+    slots = []
+    for column in heading.columns:
+        copies = [trimmed(text(position, column)) for position in heading.positions(column)]
+        if len(copies) > 1:
+            _require_agreement(name, grid, column, copies)
+        slots.append(pl.coalesce(copies).alias(column.slot))
+    return grid.lazy().select(pl.lit(name).alias("file"), "row", "fault", *slots).collect(engine="in-memory")
+
+
+def _require_agreement(name: str, grid: pl.DataFrame, column: Column, copies: list[pl.Expr]) -> None:
+    sound = grid.filter(pl.col("fault").is_null())
+    filled = [copy for copy in copies if sound.select(copy.is_not_null().any()).item()]
+    differing = sound.filter(pl.any_horizontal(False, *(copy.ne_missing(filled[0]) for copy in filled[1:])))
+    if differing.height:
+        raise SourceError(
+            f'{name} has {len(copies)} columns called "{column.name}" ({column.purpose}), '
+            f"and they differ in row {differing['row'][0]}. Rename or remove those that are not meant."
+        )
