@@ -44,6 +44,16 @@ def test_small_files_are_decoded_rightly(read, encoding, value):
     assert read("a.csv", f"id;n\n1;{value}\n".encode(encoding), "n") == [(2, None, value)]
 
 
+def test_a_no_break_space_between_words_is_a_space(read):
+    assert read("a.csv", "n\nThinkPad\xa0T14\n", "n") == [(2, None, "ThinkPad T14")]
+    assert read("a.json", '{"n": "ThinkPad\xa0T14"}', "n") == [(1, None, "ThinkPad T14")]
+
+
+def test_another_alphabet_is_not_taken_for_western_text(read):
+    with pytest.raises(SourceError, match="`encoding`"):
+        read("a.csv", "id;name;site\n1;Иванов Пётр;Москва\n".encode("cp1251"), "name")
+
+
 def test_other_encodings_are_named(read):
     content = "id,n\n1,Garçon\n".encode("mac_roman")
     assert read("a.csv", content, "n", encoding="mac_roman") == [(2, None, "Garçon")]

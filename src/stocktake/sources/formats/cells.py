@@ -8,6 +8,8 @@ BLANKS = (
     "\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u202a\u202c\u202d\u202f\u205f\u2060\u3000\ufeff"
 )
 LIST_SEPARATOR = ", "
+# Firmware pads its strings with NUL, and web pages put no-break spaces between words.
+_UNSEEN = {"\0": "", "\xa0": " "}
 
 # A float holds every whole number below this one. A spreadsheet keeps 15 digits and writes zeros for the rest.
 _EXACT_BELOW = 2**53
@@ -16,13 +18,20 @@ _SIXTEEN_DIGITS = 10**15
 
 def trimmed(text: pl.Expr) -> pl.Expr:
     """The text without outer white space, or null if that leaves nothing."""
-    stripped = text.str.strip_chars(BLANKS)
-    return pl.when(stripped != "").then(stripped)
+    return text.str.strip_chars(BLANKS).replace("", None)
 
 
-def without_nul(text: pl.Expr) -> pl.Expr:
-    """The text without the NUL characters that firmware pads its strings with."""
-    return text.str.replace_all("\0", "", literal=True)
+def tidied(text: pl.Expr) -> pl.Expr:
+    """The text without the characters that would make two values differ unseen."""
+    return text.str.replace_many(_UNSEEN)
+
+
+def tidied_bytes(content: bytes) -> bytes:
+    """The same for a whole file of UTF-8, which is far quicker than cell by cell."""
+    for character, replacement in _UNSEEN.items():
+        if character.encode()[0] in content:  # A search for one byte is the quickest by far.
+            content = content.replace(character.encode(), replacement.encode())
+    return content
 
 
 def float_text(number: pl.Expr, *, numeric: bool) -> pl.Expr:

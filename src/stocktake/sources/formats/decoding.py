@@ -1,13 +1,13 @@
 """Turns the bytes of a text file into UTF-8, which the parsers read."""
 
 from codecs import BOM_UTF8
+from math import inf
 
 from stocktake.errors import SourceError
 
 # In order of preference: text that is valid UTF-8 is so by design, though cp1252 may make it look more like a language.
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
-# Serial numbers and codes look like noise to a detector of prose, whose own limit is 0.2.
-_MOST_NOISE = 1.0
+# Codes look like noise to a detector of prose, whose own limit is 0.2. Almost any bytes are cp1252, so it gets less.
+_MOST_NOISE = {"utf_16": 3.0, "utf_8": 3.0, "cp1252": 0.4}
 
 
 def as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
@@ -27,10 +27,10 @@ def as_utf8(name: str, content: bytes, encoding: str | None) -> bytes:
 def _detect(name: str, content: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_NOISE, enable_fallback=False)
-    possible = {encoding for match in matches for encoding in match.could_be_from_charset}
-    for encoding in _ENCODINGS:
-        if encoding in possible:
+    matches = from_bytes(content, cp_isolation=list(_MOST_NOISE), threshold=inf, preemptive_behaviour=False)
+    noise = {encoding: match.chaos for match in matches for encoding in match.could_be_from_charset}
+    for encoding, most_noise in _MOST_NOISE.items():
+        if noise.get(encoding, inf) < most_noise:
             return encoding
     raise SourceError(
         f"{name} is not text in UTF-8, UTF-16 or Windows-1252. "

@@ -7,7 +7,7 @@ from itertools import islice
 import polars as pl
 
 from stocktake.errors import SourceError
-from stocktake.sources.formats.cells import trimmed
+from stocktake.sources.formats.cells import tidied_bytes, trimmed
 from stocktake.sources.formats.decoding import as_utf8
 from stocktake.sources.formats.grid import cell, numbered, take_columns, with_fault
 from stocktake.sources.formats.headers import Heading, find_heading
@@ -36,7 +36,7 @@ def read_tsv(files: Files, columns: Sequence[Column], options: ReadOptions) -> I
 def _read(
     name: str, content: bytes, columns: Sequence[Column], options: ReadOptions, separators: str
 ) -> Iterator[pl.DataFrame]:
-    content = _with_line_feeds(as_utf8(name, content, options.encoding).replace(b"\0", b""))
+    content = _with_line_feeds(tidied_bytes(as_utf8(name, content, options.encoding)))
     if not re.search(rb"[^\s,;|]", content):
         return
     head = content[:_HEAD_BYTES]

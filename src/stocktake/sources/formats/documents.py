@@ -11,7 +11,7 @@ import orjson
 import polars as pl
 
 from stocktake.errors import SourceError
-from stocktake.sources.formats.cells import BLANKS, LIST_SEPARATOR, trimmed, without_nul
+from stocktake.sources.formats.cells import BLANKS, LIST_SEPARATOR, tidied, trimmed
 from stocktake.sources.formats.headers import listed
 from stocktake.sources.formats.paths import Finder, PathError, finder, syntax_error
 from stocktake.sources.formats.request import Column, result_schema
@@ -54,7 +54,7 @@ def to_frames(documents: Iterable[Document], columns: Sequence[Column]) -> Itera
     unfound = list(columns)
     while batch := list(islice(rows, _BATCH_ROWS)):
         frame = pl.DataFrame(list(zip(*batch, strict=True)), schema=result_schema(columns), orient="col")
-        frame = frame.with_columns(trimmed(without_nul(pl.col(column.slot))).alias(column.slot) for column in columns)
+        frame = frame.with_columns(trimmed(tidied(pl.col(column.slot))).alias(column.slot) for column in columns)
         unfound = [column for column in unfound if frame[column.slot].null_count() == frame.height]
         yield frame
     _require_sense(first, columns, unfound)

@@ -14,6 +14,12 @@ _MOST_LISTED = 40
 _LONGEST_LISTED = 60
 
 
+class MissingColumnsError(SourceError):
+    def __init__(self, message: str, names: list[str]) -> None:
+        super().__init__(message)
+        self.names = names
+
+
 def header_key(header: str) -> str:
     """What two spellings of one header have in common."""
     return " ".join(normalize("NFC", header).strip(BLANKS).casefold().split())
@@ -59,7 +65,7 @@ class Heading:
         offer = "It has no unmapped columns."
         if spare:
             offer = f"Its unmapped {'column is' if len(spare) == 1 else 'columns are'} {listed(spare)}."
-        raise SourceError(f"{where} has no column {lacks}. {offer} {advice}".rstrip())
+        raise MissingColumnsError(f"{where} has no column {lacks}. {offer} {advice}".rstrip(), list(missing))
 
 
 def find_heading(rows: Iterable[Sequence[str]], columns: Sequence[Column]) -> Heading:

@@ -10,6 +10,7 @@ from stocktake.sources.formats.cells import BLANKS, trimmed
 from stocktake.sources.formats.grid import CELLS, cell, with_fault
 from stocktake.sources.formats.headers import Heading, header_key
 
+_TELLING_LENGTH = 8
 _LONGEST_FOOTER = 10
 _TOTAL = re.compile(r"(?i)(?:(?:grand |sub ?)?totals?|sum|summe|gesamt|totaal|totale)(?:\s*:.*|\s+\(?\d.*)?$")
 _SIGN_OFF = re.compile(
@@ -30,12 +31,13 @@ def data_rows(name: str, grid: pl.DataFrame, heading: Heading) -> pl.DataFrame:
 
 def _empty_and_repeated_rows(name: str, grid: pl.DataFrame, heading: Heading) -> pl.Series:
     heading_rows = [[text.strip(BLANKS).lower() for text in row] for row in heading.rows]
-    words = list({"", *(text for row in heading_rows for text in row)})
+    starts = {pl.escape_regex(text[:_TELLING_LENGTH]) for row in heading_rows for text in row if text}
+    blank_or_heading = f"(?i)^[{BLANKS}]*(?:{'|'.join(['$', *starts])})"
     folded = [cell(position).fill_null("").str.strip_chars(BLANKS).str.to_lowercase() for position in _positions(grid)]
     # Narrowing by one column at a time leaves almost nothing to look at after the first.
     suspects = grid
     for column in heading.columns:
-        suspects = suspects.filter(folded[heading.positions(column)[0]].is_in(words))
+        suspects = suspects.filter(cell(heading.positions(column)[0]).str.contains(blank_or_heading).fill_null(True))
         if suspects.is_empty():
             return suspects["row"]
     line = pl.concat_str(folded, separator="\0").str.strip_chars_end("\0")

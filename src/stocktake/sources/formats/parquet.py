@@ -6,7 +6,7 @@ from io import BytesIO
 import polars as pl
 
 from stocktake.errors import SourceError
-from stocktake.sources.formats.cells import LIST_SEPARATOR, float_text, trimmed, without_nul
+from stocktake.sources.formats.cells import LIST_SEPARATOR, float_text, tidied, trimmed
 from stocktake.sources.formats.grid import cell, numbered, take_columns
 from stocktake.sources.formats.headers import Heading
 from stocktake.sources.formats.request import Column, Files, ReadOptions
@@ -64,4 +64,4 @@ def _text(value: pl.Expr, dtype: pl.DataType, *, numeric: bool) -> pl.Expr:
     if dtype.is_decimal():
         digits = value.cast(pl.String).str.replace(r"\.0+$", "")
         return digits.str.replace(r"(\.\d+)$", "${1}E0") if numeric else digits
-    return without_nul(value.cast(pl.String))
+    return tidied(value.cast(pl.String))

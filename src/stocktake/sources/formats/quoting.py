@@ -9,7 +9,7 @@ from stocktake.sources.formats.grid import cell
 
 _QUOTE = ord('"')
 _BLOCK_BYTES = 1 << 20
-UNCLOSED_QUOTE = "it opens a quote that is never closed"
+_UNCLOSED_QUOTE = "it opens a quote that is never closed"
 
 
 def _cell_pattern(separator: str) -> str:
@@ -106,7 +106,7 @@ def _split_irregular(body: bytes, separator: str, width: int) -> pl.DataFrame:
         [
             *(spread(str(column), position == column, token) for column in range(width)),
             spread(str(width), (position >= width) & token.str.contains(r"\S"), token),
-            spread("fault", pl.col("unclosed"), pl.lit(UNCLOSED_QUOTE)),
+            spread("fault", pl.col("unclosed"), pl.lit(_UNCLOSED_QUOTE)),
         ]
     )
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import polars as pl
 
 from stocktake.errors import SourceError
-from stocktake.sources.formats.cells import float_text, without_nul
+from stocktake.sources.formats.cells import float_text, tidied
 from stocktake.sources.formats.grid import CELLS, cell, numbered, take_columns
 from stocktake.sources.formats.headers import MOST_HEADING_ROWS, Heading, find_heading, header_key, listed
 from stocktake.sources.formats.layout import data_rows
@@ -66,7 +66,7 @@ def _choose_sheet(name: str, workbook: "ExcelReader", columns: Sequence[Column],
 
 
 def _read_sheet(name: str, workbook: "ExcelReader", sheet: _Sheet) -> pl.DataFrame:
-    cells = numbered(sheet.cells, first_row=1).with_columns(without_nul(CELLS))
+    cells = numbered(sheet.cells, first_row=1).with_columns(tidied(CELLS))
     grid = data_rows(name, cells.slice(len(sheet.heading.rows)), sheet.heading)
 
     @cache
