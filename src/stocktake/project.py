@@ -8,10 +8,12 @@ from typing import Self
 
 import polars as pl
 
-from stocktake.config import load_model
+from stocktake import reports
+from stocktake.config import load_model, reading_settings
 from stocktake.engine import deciding, exporting, running, undoing
 from stocktake.engine.consolidating import is_behind
 from stocktake.engine.deciding import Ruling
+from stocktake.engine.editing import Sheet
 from stocktake.engine.exporting import When
 from stocktake.engine.finding import find
 from stocktake.engine.jobs import Job, Observer, Summary, current_user, logged
@@ -22,10 +24,23 @@ from stocktake.explain.explaining import Explanation
 from stocktake.explain.joins import Comparison
 from stocktake.explain.reviews import Answer, Review, Selection
 from stocktake.explain.showing import Shown
+from stocktake.reports import Report
 from stocktake.store import Store, schema
 from stocktake.store.embedded import Embedded
 
-__all__ = ["Answer", "Comparison", "Explanation", "Observer", "Project", "Ref", "Review", "Shown", "Summary", "When"]
+__all__ = [
+    "Answer",
+    "Comparison",
+    "Explanation",
+    "Observer",
+    "Project",
+    "Ref",
+    "Report",
+    "Review",
+    "Shown",
+    "Summary",
+    "When",
+]
 
 Ref = str | int
 """`source/key`, an asset's id, an identifier's value, or `table/name` for a row of another table."""
@@ -80,9 +95,8 @@ class Project:
     @contextmanager
     def _job(self, register: Register, kind: str, detail: str = "", *, dry_run: bool = False) -> Iterator[Job]:
         with register.store.rehearsal(dry_run), logged(register, kind, detail, self._who, self._observer) as job:
+            job.summary.job = None if dry_run else job.id
             yield job
-        if dry_run:
-            job.summary.job = None
 
     def _source_names(self, sources: Sequence[str]) -> list[str]:
         asked = [sources] if isinstance(sources, str) else sources
@@ -98,7 +112,7 @@ class Project:
         names = self._source_names(sources)
         with self._register() as register, self._job(register, "run", " ".join(names), dry_run=dry_run) as job:
             running.load_sources(register, job, names, self.folder, accept_drop=accept_drop, full=full)
-            running.catch_up(register.again(), job, full=full, dry_run=dry_run)
+            running.catch_up(register.again(), job, full=full)
         return job.summary
 
     def load(self, sources: Sequence[str] = (), *, accept_drop: bool = False, full: bool = False) -> Summary:
@@ -112,7 +126,7 @@ class Project:
     def consolidate(self, *, dry_run: bool = False, full: bool = False) -> Summary:
         """Takes all staged rows that are not yet consolidated, and any change of the rules, into the register."""
         with self._register() as register, self._job(register, "consolidate", dry_run=dry_run) as job:
-            running.catch_up(register, job, full=full, dry_run=dry_run)
+            running.catch_up(register, job, full=full)
         return job.summary
 
     def export(
@@ -132,6 +146,11 @@ class Project:
         """Runs one read-only SELECT over the views that `export` has."""
         with self._register() as register:
             return exporting.query(register, query)
+
+    def report(self, name: str, *sources: str, where: str | None = None, days: int = 90) -> Report:
+        """A report by name. `where` is a SQL condition on assets, and `days` how far ahead warranties are looked at."""
+        with self._register() as register:
+            return reports.report(name, reports.Scope(register, sources, where, days))
 
     def show(self, ref: Ref) -> Shown:
         """A row's values, its records, and the decisions and reviews about it."""
@@ -176,14 +195,21 @@ class Project:
         return register.again()
 
     def _decide(
-        self, kind: str, detail: str, rule: Callable[[Register], Ruling], why: str | None, until: When | None = None
+        self,
+        kind: str,
+        detail: str,
+        rule: Callable[[Register], Ruling],
+        why: str | None,
+        until: When | None = None,
+        *,
+        dry_run: bool = False,
     ) -> Summary:
-        with self._register() as register:
+        with self._register() as register, register.store.rehearsal(dry_run):
             expires_at = None if until is None else exporting.expiry(until, register.now)
             ruling = rule(register)  # A wrong call must change nothing, not even what is pending.
             if (later := self._caught_up(register)) is not register:
                 ruling = rule(later)
-            with self._job(later, kind, detail) as job:
+            with self._job(later, kind, detail, dry_run=dry_run) as job:
                 deciding.decide(later, job, ruling, why, expires_at)
         return job.summary
 
@@ -209,6 +235,27 @@ class Project:
     def rename(self, ref: Ref, name: str, *, why: str | None = None) -> Summary:
         """Gives an asset or a referenced row the organisation's own name, while the sources keep theirs."""
         return self._decide("rename", str(ref), lambda now: deciding.rename(now, find(now, ref), name), why)
+
+    def edit(
+        self,
+        sheet: str | Path,
+        table: str = "assets",
+        *,
+        as_of: When | None = None,
+        why: str | None = None,
+        until: When | None = None,
+        dry_run: bool = False,
+        **reading: str | None,
+    ) -> Summary:
+        """Pins the cells that were edited in an exported sheet. `reading`: date_order, decimal_mark, encoding."""
+
+        def ruling(register: Register) -> Ruling:
+            if table not in register.tables:
+                raise UsageError(f'There is no table "{table}".{suggestion(table, register.tables)}')
+            commit = None if as_of is None else exporting.commit_at(register, as_of)
+            return Sheet(Path(sheet), register.tables[table], reading_settings(reading), commit).ruling(register)
+
+        return self._decide("edit", str(sheet), ruling, why, until, dry_run=dry_run)
 
     def alias(self, field: str, spelling: str, name: str, *, why: str | None = None) -> Summary:
         """From now on, and in all that is stored, `spelling` in a field stands for `name`."""

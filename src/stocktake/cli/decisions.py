@@ -1,8 +1,10 @@
 """Commands by which people decide."""
 
+from typing import Any
+
 import click
 
-from stocktake.cli.common import command, opened, table, who_option, why_option, write
+from stocktake.cli.common import command, dry_run_option, opened, table, who_option, why_option, write
 from stocktake.cli.summaries import finish
 
 _UNTIL = "When it ends: a day, a time, or a length of time such as 30d."
@@ -107,6 +109,24 @@ def add(values: tuple[str, ...]) -> None:
 
 
 @command()
+@click.argument("sheet", type=click.Path(dir_okay=False))
+@click.option("--table", default="assets", show_default=True, help="The table that was exported.")
+@click.option("--as-of", metavar="TIME", help="When it was exported [worked out from its content].")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Needed only where dates are ambiguous.")
+@click.option("--decimal-mark", type=click.Choice([".", ","]), help="Needed only where numbers are ambiguous.")
+@click.option("--encoding", help="Needed only if it is not UTF-8, UTF-16 or Windows-1252.")
+@click.option("--until", metavar="WHEN", help=_UNTIL)
+@dry_run_option
+@why_option
+@who_option
+def edit(sheet: str, **options: Any) -> None:
+    """Pin the cells that were edited in an exported sheet."""
+    with opened() as project:
+        summary = project.edit(sheet, **options)
+    finish(summary)
+
+
+@command()
 def decisions() -> None:
     """List the decisions in force."""
     with opened() as project:
@@ -125,4 +145,4 @@ def revoke(ids: tuple[int, ...]) -> None:
     finish(summary)
 
 
-COMMANDS = (merge, split, pin, unset, rename, alias, exempt, add, decisions, revoke)
+COMMANDS = (merge, split, pin, unset, edit, rename, alias, exempt, add, decisions, revoke)

@@ -1,10 +1,11 @@
 """Commands that read the register."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from stocktake.cli.common import command, format_option, opened, output_option, table, write
+from stocktake.cli.common import command, counted, emit, format_option, opened, output_option, table, write
 
 
 @command()
@@ -52,4 +53,52 @@ def jobs(limit: int) -> None:
         click.echo(table(rows.drop("unchanged", "accepted", "filtered")))
 
 
-COMMANDS = (export, sql, jobs)
+@command()
+@click.argument("name", metavar="REPORT")
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+@click.option("--where", metavar="SQL", help="Only assets that meet a condition, such as \"site = 'North'\".")
+@click.option("--days", default=90, type=click.IntRange(0, 36500), show_default=True, help="For warranties.")
+@click.option(
+    "--limit", default=40, type=click.IntRange(0), show_default=True, help="Rows shown in a table; 0 for all."
+)
+@format_option
+@output_option
+def report(
+    name: str,
+    sources: tuple[str, ...],
+    where: str | None,
+    days: int,
+    limit: int,
+    format: str | None,
+    output: Path | None,
+) -> None:
+    """Answer one of the weekly questions.
+
+    \b
+    coverage [A] B   in source A (or any), and missing, quiet or ambiguous in B
+    overlap          assets by the sources that list them
+    quiet, gone      assets that are no longer heard from, or no longer listed
+    retired          retired, and seen since
+    unseen           bought, and never seen
+    unlisted         seen, and not in the ledger
+    owners           no owner, or one who has left
+    warranties       warranties that end soon
+    disagreements    fields on which sources disagree
+    quality          how complete and usable each source is
+    """
+    with opened() as project:
+        found = project.report(name, *sources, where=where, days=days)
+
+    def for_people() -> Iterator[str]:
+        yield f"{found.title}: {counted(found.rows.height, 'row')}"
+        for rows, most in ((found.totals, None), (found.rows, limit or None), (found.feeds, None)):
+            if rows.height:
+                yield from ("", table(rows, most))
+
+    if format or output:
+        write(found.rows, name, format, output, None)
+    else:
+        emit(found, for_people)
+
+
+COMMANDS = (export, report, sql, jobs)

@@ -69,5 +69,8 @@ def _warnings(summary: "Summary") -> Iterator[str]:
         for kind in summary.warning_kinds.head(MOST_WARNING_KINDS).iter_rows(named=True):
             column = f', column "{kind["column"]}"' if kind["column"] else ""
             yield f"  {kind['source']}, {kind['field']}: {kind['count']:,} × {kind['message']}"
-            yield f'    {kind["file"]}, row {kind["row"]}{column}: "{kind["value"][:80]}"'.replace("\n", " ")
+            case = (
+                f'{kind["file"]}, row {kind["row"]}{column}: "{kind["value"][:80]}"' if kind["file"] else kind["value"]
+            )
+            yield f"    {case}".replace("\n", " ")
         yield ""

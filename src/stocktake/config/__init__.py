@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from stocktake.config.model import MANUAL, Model, Source, Table
-from stocktake.config.reading import Location, Problems, read_project_file
+from stocktake.config.reading import Location, Problems, explain, read_project_file
 from stocktake.config.syntax import Mapping, SourceSection
 from stocktake.config.tables import DERIVED_FIELDS, build_tables, known
 from stocktake.errors import UsageError
@@ -24,6 +26,14 @@ def load_model(path: Path) -> Model:
     return Model(tables, sources, file.warning_level, tuple(file.reports.retired_statuses))
 
 
+def reading_settings(given: dict[str, str | None]) -> SourceSection:
+    """Settings of a source that come from a call, not from the project file."""
+    try:
+        return SourceSection.model_validate({name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise UsageError("; ".join(f"{fault['loc'][0]}: {explain(fault)}" for fault in error.errors())) from None
+
+
 def _check_source(name: str, settings: SourceSection, tables: dict[str, Table], problems: Problems) -> None:
     at = ("sources", name)
     if name in (MANUAL, "newest"):
@@ -37,7 +47,7 @@ def _check_source(name: str, settings: SourceSection, tables: dict[str, Table], 
     _check_sql(settings.where, (*at, "where"), problems)
     mappings: dict[Location, Mapping | None] = {(*at, "fields", field): each for field, each in settings.fields.items()}
     for location, mapping in (mappings | {(*at, "observed_at"): settings.observed_at}).items():
-        _check_sql(mapping and mapping.sql, location, problems)
+        _check_sql(mapping.sql if mapping else None, location, problems)
     if not known("table", settings.table, tables, (*at, "table"), problems):
         return
     table = tables[settings.table]

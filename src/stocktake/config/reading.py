@@ -45,7 +45,7 @@ def read_project_file(path: Path, problems: Problems) -> ProjectFile:
         except ValidationError as error:
             # From the last to the first, so that dropping one member of a list does not move the others.
             for fault in error.errors():
-                problems.add(fault["loc"], _explain(fault))
+                problems.add(fault["loc"], explain(fault))
             for fault in reversed(error.errors()):
                 _drop(settings, fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"])
 
@@ -88,7 +88,7 @@ def _overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _explain(fault: ErrorDetails) -> str:
+def explain(fault: ErrorDetails) -> str:
     match fault["type"]:
         case "extra_forbidden":
             return "unknown key." + suggestion(str(fault["loc"][-1]), keys_allowed_at(fault["loc"][:-1]))

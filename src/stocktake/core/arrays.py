@@ -56,16 +56,19 @@ def spans(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
 
 def gather(values: pl.Series, at: Ints) -> pl.Series:
     """The values at the positions, and null for NONE."""
+    if values.is_empty():
+        return values.clear(len(at))
     return values.gather(pl.Series(at).cast(pl.UInt32, strict=False))
 
 
 def positions(ids: Ints, wanted: pl.Series) -> Ints:
-    """Where each wanted id stands among distinct `ids`, or NONE. Ids come from counters, so a table of them is small."""
+    """Where each wanted id stands among distinct `ids`, or NONE."""
     if not len(wanted):
         return np.full(0, NONE)
-    table = np.full(int(ids.max(initial=0)) + 2, NONE, np.int32)
+    # Ids come from counters, so a table with a place for each is small.
+    table: Ints = np.full(int(ids.max(initial=0)) + 2, NONE, np.int32)
     table[ids] = np.arange(len(ids))
-    return table[wanted.fill_null(NONE).to_numpy().clip(NONE, len(table) - 1)]
+    return table.take(wanted.fill_null(NONE).to_numpy().clip(NONE, len(table) - 1))
 
 
 def first_occurrences(values: pl.Series) -> Ints:

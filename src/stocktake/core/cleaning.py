@@ -39,6 +39,12 @@ def members(cells: pl.Series, field: Field) -> pl.Series:
     return cells.str.extract_all(r"[^\s,;]+")
 
 
+def aliased(text: pl.Expr, field: Field) -> pl.Expr:
+    if not field.aliases:
+        return text
+    return pl.coalesce(text.str.to_lowercase().replace_strict(dict(field.aliases), default=None), text)
+
+
 def short_name(form: pl.Expr) -> pl.Expr:
     # "J. Smith's laptop" has no domain, and must not be cut down to "j".
     is_free_text = form.str.contains(" ", literal=True) | form.str.starts_with(".")

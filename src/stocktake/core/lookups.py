@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from stocktake.config.model import MANUAL, Reference, Table
-from stocktake.core.arrays import NONE, Ints, first_occurrences, gather, positions
+from stocktake.core.arrays import NONE, Ints, gather, positions
 from stocktake.core.decisions import Decisions
 from stocktake.core.keys import any_given, blank_where_mapped, is_complete, key_texts, parent_ids, reference_texts
 from stocktake.core.lookup import Lookup
@@ -31,7 +31,8 @@ class Lookups:
 
         Keys that come with a `_source` column may add and update rows. A null source is a person.
         """
-        first = first_occurrences(keys.to_struct())
+        given = [column.name for column in keys if column.count()]
+        first = keys.with_row_index("_line").with_columns(pl.min("_line").over(given or pl.lit(0)))["_line"].to_numpy()
         distinct = first == np.arange(len(first))
         found = keys.filter(distinct).with_columns(_waiting=False)
         for level, name in zip(reference.levels, reference.ids, strict=True):

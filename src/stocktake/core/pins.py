@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from stocktake.config.model import Table
+from stocktake.config.model import Field, Table
 from stocktake.core.arrays import NONE, gather, positions
+from stocktake.core.cleaning import aliased
 from stocktake.parsing.types import from_text, parse_literal
 
 
@@ -20,16 +21,16 @@ def with_limits(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     return rows.with_columns(pl.col(name).str.head(limit) for name, limit in limits.items())
 
 
-def pinned(rows: pl.DataFrame, pins: pl.DataFrame, name: str) -> tuple[pl.Series, pl.Series]:
+def pinned(rows: pl.DataFrame, pins: pl.DataFrame, field: Field) -> tuple[pl.Series, pl.Series]:
     """For each row, whether the field is pinned, and to which text. Of several pins, the latest holds."""
-    pins = pins.filter(field=name).unique("row", keep="last")
+    pins = pins.filter(field=field.name).with_columns(value=aliased(pl.col("value"), field)).unique("row", keep="last")
     at = positions(pins["row"].to_numpy(), rows["id"])
     return pl.Series(at != NONE), gather(pins["value"], at)
 
 
 def with_pins(rows: pl.DataFrame, table: Table, pins: pl.DataFrame) -> pl.DataFrame:
     for name in table.own_fields.keys() & set(pins["field"]):
-        is_pinned, text = pinned(rows, pins, name)
+        is_pinned, text = pinned(rows, pins, table.fields[name])
         value = from_text(text, table.fields[name].type)
         rows = rows.with_columns(pl.when(is_pinned).then(value).otherwise(name).alias(name))
     return rows

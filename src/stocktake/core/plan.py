@@ -9,21 +9,23 @@ import polars as pl
 from stocktake.config.model import Table
 from stocktake.parsing.types import as_text
 
-Part = Literal["rows", "unpinned", "keys", "members", "tokens", "merged", "reviews"]
+Part = Literal["rows", "unpinned", "keys", "members", "tokens", "merged", "reviews", "disputes"]
 """The parts in which a table of the model is kept."""
 
+MOST_NOTED_RULES = 31
 MEMBER = pl.Schema(
     {
         "record": pl.Int64(),
         "source": pl.Int32(),
         "row": pl.Int64(),  # Null for a record that could not be given a row.
         "state": pl.Int8(),
+        "has_values": pl.Int32(),  # A bit for each rule in which it has a value that can match.
         "rule": pl.String(),  # One join of the row's records is filed under each of them but the first.
         "from_record": pl.Int64(),
         "to_record": pl.Int64(),
     }
 )
-TOKEN = pl.Schema({"row": pl.Int64(), "token": pl.Int64()})
+TOKEN = pl.Schema({"row": pl.Int64(), "token": pl.Int32()})
 MERGED = pl.Schema({"row": pl.Int64(), "survivor": pl.Int64()})
 CHANGE = pl.Schema(
     {

@@ -67,12 +67,15 @@ class Ranking:
         merit = self.merit(trust)[at]
         if doubtful is not None:
             merit = merit | doubtful.astype(np.int64) << _DOUBT
-        heard = self.heard(trust, at)
-        return best(self.row[at[heard]], at[heard], merit[heard], self.rows)
+        if trust.authority:
+            heard = self.heard(trust, at)
+            at, merit = at[heard], merit[heard]
+        return best(self.row[at], at, merit, self.rows)
 
     def level_with(self, trust: Trust, at: Ints, winners: Ints) -> Bools:
         """Which records add their members to a set: those in the best state, or the best that a trust rule names."""
         winner = winners[self.row[at]]
         cut = 0 if trust.newest else _STANDING if trust.prefer else _STATE
         merit = self.merit(trust)
-        return (winner != NONE) & (merit[at] >> cut == merit[winner] >> cut) & self.heard(trust, at)
+        level: Bools = merit[at] >> cut == merit[winner] >> cut
+        return level & self.heard(trust, at) & np.not_equal(winner, NONE)

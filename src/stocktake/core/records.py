@@ -105,6 +105,8 @@ class Records:
     def values(self, name: str, at: Ints, *, sound: bool = False) -> pl.Series:
         """What the records at these positions say; with `sound`, leaving out doubtful values."""
         said = self.said(name)
+        if said.is_empty():
+            return pl.Series(name, dtype=DTYPES[self.table.fields[name].type]).clear(len(at))
         if "form" in said.columns and (sound or self.table.fields[name].type == "set"):
             said = said.drop_nulls("form")
         if self.table.fields[name].type == "set":

@@ -8,6 +8,7 @@ import polars as pl
 
 from stocktake.config.model import Table
 from stocktake.core.arrays import gather, least, positions
+from stocktake.core.disputes import disputes
 from stocktake.core.lookup import Lookup
 from stocktake.core.lookups import Lookups
 from stocktake.core.matching.ids import survivors
@@ -41,8 +42,11 @@ def plan_matched(
     merged: pl.DataFrame,
     lookups: Lookups,
     silent: frozenset[str],
-) -> None:
-    """Replaces the stored rows by those that the records make. `former` is where values are carried over from."""
+) -> pl.DataFrame:
+    """Replaces the stored rows by those that the records make, and returns what is disputed in them.
+
+    `former` is where values are carried over from.
+    """
     table, resolver = records.table, Resolver(records, row, former, lookups, silent)
     pins = lookups.decisions.of("pin", table.name)
     pins = pins.with_columns(row=survivors(pins["row"], merged))
@@ -65,6 +69,7 @@ def plan_matched(
 
     edit = _edit_rows(plan, table, stored, derived, rows, pins)
     plan.changes.append(changes(table, edit, source_of, merged))
+    return disputes(records, resolver.ranking.row, derived)
 
 
 def plan_lookups(plan: Plan, lookups: Lookups, stored: dict[str, StoredRows], keys: dict[str, pl.DataFrame]) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from stocktake.config.model import Field, Reference, Table, Trust
+from stocktake.core import parallel
 from stocktake.core.arrays import NONE, Bools, Ints, best, gather, least, marked, positions
 from stocktake.core.keys import any_given, is_complete, key_texts, reference_texts
 from stocktake.core.lookups import Lookups
@@ -40,13 +41,15 @@ class Resolver:
     def rows(self) -> pl.DataFrame:
         """The rows as the records give them, before any pin."""
         rows = pl.DataFrame([self.ids, self._presence()]).with_columns(_waiting=False)
+        wanted: list[Field | Reference] = [*self._references, *self.table.own_fields.values()]
+        units = parallel.each(self._resolved, wanted, rows=len(self.ids))
         for field in self.table.own_fields.values():
-            rows = rows.hstack(self._set(field) if field.type == "set" else self._scalar(field))
+            rows = rows.hstack(units[field])
         for field in self.table.own_fields.values():
             if field.currency:
                 rows = self._with_currency(rows, field, field.currency)
         for reference in self._references:
-            linked = self._reference(reference)
+            linked = units[reference]
             rows = rows.hstack(linked.drop("_waiting")).with_columns(pl.col("_waiting") | linked["_waiting"])
             rows = self.lookups.with_names(self._with_default_reference(rows, reference), reference)
         rows = with_limits(with_defaults(rows, self.table), self.table)
@@ -63,6 +66,11 @@ class Resolver:
     def _references(self) -> list[Reference]:
         return sorted(self.table.references, key=lambda reference: len(reference.borrowed))
 
+    def _resolved(self, unit: Field | Reference) -> pl.DataFrame:
+        if isinstance(unit, Reference):
+            return self._reference(unit)
+        return self._set(unit) if unit.type == "set" else self._scalar(unit)
+
     def _presence(self) -> pl.Series:
         observes = self.records.where_source(lambda source: source.observes)
         state = least(self.ranking.row[observes], self.records.state[observes], len(self.ids))
@@ -70,7 +78,7 @@ class Resolver:
 
     def _winners(self, trust: Trust, at: Ints, doubtful: Bools | None = None) -> Ints:
         if trust.newest:
-            self.timed |= np.bincount(self.ranking.row[at], minlength=len(self.ids)) > 1
+            self.timed[np.bincount(self.ranking.row[at], minlength=len(self.ids)) > 1] = True
         return self.ranking.winners(trust, at, doubtful)
 
     def _scalar(self, field: Field, without: str | None = None) -> pl.DataFrame:
@@ -193,7 +201,7 @@ class Resolver:
     def _with_pinned_reference(self, rows: pl.DataFrame, reference: Reference, pins: pl.DataFrame) -> pl.DataFrame:
         """A pin that names another row takes with it the parts that described the old one."""
         some = rows.filter(pl.col("id").is_in(pins.filter(pl.col("field").is_in(reference.fields))["row"].implode()))
-        held = {name: pinned(some, pins, name) for name in reference.fields}
+        held = {name: pinned(some, pins, self.table.fields[name]) for name in reference.fields}
         moves = {
             name: is_pinned & text.str.to_lowercase().ne_missing(some[name].str.to_lowercase())
             for name, (is_pinned, text) in held.items()

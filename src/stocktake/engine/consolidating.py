@@ -14,6 +14,7 @@ from stocktake.core.matching.ids import survivors
 from stocktake.core.plan import MEMBER, Edit, Plan
 from stocktake.core.records import Records
 from stocktake.core.rows import StoredRows, plan_lookups
+from stocktake.engine.advice import rival_keys
 from stocktake.engine.basis import Basis
 from stocktake.engine.jobs import Job
 from stocktake.engine.matched import Matched
@@ -34,7 +35,7 @@ def _expired(register: Register) -> pl.DataFrame:
 
 
 def consolidate(register: Register, job: Job, request: Request, *, changed: bool = False) -> Plan:
-    """Call it inside a transaction. With `changed`, a decision or a rollback was written under the same commit number."""
+    """Call it inside a transaction. `changed` says that a decision or a rollback shares the commit."""
     store, commit, expired = register.store, register.store.next_commit(), _expired(register)
     if expired.height:
         store.write(schema.DECISIONS, Edit(expired, expired.clear()), commit)
@@ -45,6 +46,8 @@ def consolidate(register: Register, job: Job, request: Request, *, changed: bool
     job.observer.progress("Writing", 3, 4)
     store.write(schema.BASIS, basis.edit, commit)
     apply_plan(register, job, plan, commit, changed=changed or expired.height > 0)
+    asked = [name for (part, name), edit in plan.edits.items() if part == "reviews" and edit.new.height]
+    job.warnings += [rival_keys(register, register.tables[name]) for name in asked]
     return plan
 
 

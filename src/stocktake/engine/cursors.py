@@ -57,7 +57,7 @@ class Cursor:
                 while contents:
                     yield files[-len(contents)].name, contents.pop(0)
 
-    def after(self, source: int, read: pl.Series, filtered: pl.Series) -> pl.DataFrame:
+    def after(self, read: pl.Series, filtered: pl.Series) -> pl.DataFrame:
         """The cursor's new lines, given the file of each row that was read and of each that was filtered."""
 
         def counts(files: pl.Series) -> dict[str, int]:
@@ -65,7 +65,7 @@ class Cursor:
 
         kept, left_out = counts(read), counts(filtered)
         lines = [
-            (source, name, content, self.reading, kept.get(name, 0) + left_out.get(name, 0), left_out.get(name, 0))
+            (None, name, content, self.reading, kept.get(name, 0) + left_out.get(name, 0), left_out.get(name, 0))
             for name, content in self.digests.items()
         ]
         return pl.DataFrame(lines, DELIVERED.columns, orient="row")

@@ -15,7 +15,7 @@ from stocktake.core.plan import Edit
 from stocktake.engine.consolidating import consolidate, with_rows_of
 from stocktake.engine.finding import Found, members_of, named_records
 from stocktake.engine.jobs import Job
-from stocktake.engine.loading import Loader
+from stocktake.engine.loader import Loader
 from stocktake.engine.register import Register
 from stocktake.engine.request import Request, row_ids
 from stocktake.engine.running import sum_up
@@ -45,7 +45,7 @@ class Ruling:
 def decide(register: Register, job: Job, ruling: Ruling, why: str | None, expires_at: datetime | None = None) -> None:
     store = register.store
     with store.database.transaction():
-        commit, first = store.next_commit(), store.counter("(decisions)")
+        commit, first = store.next_commit(), store.take("(decisions)", ruling.made.height)
         made = ruling.made.with_columns(
             pl.col("id") + first,
             who=pl.lit(job.who),
@@ -56,7 +56,6 @@ def decide(register: Register, job: Job, ruling: Ruling, why: str | None, expire
         released = register.decisions.concerned.filter(pl.col("decision").is_in(ruling.ended["id"].implode()))
         store.write(schema.DECISIONS, Edit(ruling.ended, made), commit)
         store.write(schema.CONCERNED, Edit(released, ruling.concerned.with_columns(pl.col("decision") + first)), commit)
-        store.set_counters({"(decisions)": first + made.height})
         request = with_rows_of(pl.concat([made, ruling.ended]).filter(kind="pin"), register, ruling.request)
         plan = consolidate(register.again(), job, request, changed=True)
     for note in ruling.notes:
@@ -138,7 +137,7 @@ def checked_text(field: Field, value: object) -> str | None:
         limit = "holds a NUL character" if "\0" in text else f"is longer than its max_length of {field.max_length}"
         raise UsageError(f"The value for {field.name} {limit}.")
     if not text or field.type == "text":
-        return dict(field.aliases).get(text.lower(), text) or None
+        return text or None
     return str(parse_literal(text, field.type).to_frame().select(as_text(pl.first(), field.type)).item())
 
 
@@ -255,8 +254,7 @@ def add(register: Register, job: Job, texts: dict[str, str]) -> str:
     settings = {"mode": "delta", "key": "(key)", "observes": False, "decimal_mark": ".", "fields": fields}
     loader = Loader(register, Source(MANUAL, 0, SourceSection.model_validate(settings)))
     with register.store.database.transaction():
-        number = register.store.counter("(manual)")
-        register.store.set_counters({"(manual)": number + 1})
+        number = register.store.take("(manual)")
 
         def read(columns: Sequence[Column]) -> pl.DataFrame:
             cells = {column.slot: texts.get(column.name, str(number)) for column in columns}

@@ -134,9 +134,8 @@ def _in_rows(register: Register, table: Table, names: list[str], test: str, valu
     for name in names:
         column, text = quoted(rows.physical(name)), literal(value.replace("\0", ""))
         if table.fields[name].type == "set":
-            conditions.append(
-                f"exists (select 1 from unnest({column}) as each(member) where {test.format(column='member', value=text)})"
-            )
+            fits = test.format(column="member", value=text)
+            conditions.append(f"exists (select 1 from unnest({column}) as members(member) where {fits})")
         else:
             conditions.append(test.format(column=f"cast({column} as text)", value=text))
     if not conditions:
@@ -193,6 +192,7 @@ def _resembling(register: Register, table: Table, value: str) -> pl.Series:
 def _candidates(register: Register, table: Table, rows: pl.Series) -> str:
     some = rows[:MOST_CANDIDATES]
     names = [name for name in [*_searched(table), *table.fields] if table.fields[name].type == "text"]
+    names.sort(key=lambda name: (name != table.name_field, table.fields[name].compare != "hostname"))
     shown = register.store.read(register.part("rows", table), ["id", *dict.fromkeys(names)], only={"id": some}).sort(
         "id"
     )

@@ -1,25 +1,20 @@
-"""Loads one source into staging. A load commits whole, with its cursor, or not at all."""
+"""Loads one source: reads what is new in its files, compares, guards, and commits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from stocktake.config.model import Source, Table
-from stocktake.core.arrays import gather, positions
+from stocktake.config.model import Source
 from stocktake.core.plan import Edit
-from stocktake.core.records import newest
 from stocktake.engine.cursors import TOGETHER, Cursor
 from stocktake.engine.jobs import Job, Load
-from stocktake.engine.register import Feed, Register
-from stocktake.errors import SourceError
-from stocktake.sources.delivery import Delivery, deliver
+from stocktake.engine.loader import Loader
+from stocktake.engine.register import Register
 from stocktake.sources.files import find_files
 from stocktake.sources.formats import Column, ReadOptions, read_files
-from stocktake.sources.layout import Layout
-from stocktake.sources.staging import Known, Staging, guard, stage
-from stocktake.store import current, reach, schema
+from stocktake.sources.staging import guard, stage
 
 
 def load_source(register: Register, job: Job, source: Source, folder: Path, *, accept_drop: bool, full: bool) -> Load:
@@ -35,16 +30,14 @@ def load_source(register: Register, job: Job, source: Source, folder: Path, *, a
     load = _skipped(cursor, loader)
     if cursor.rolled_back:
         what = "input" if TOGETHER in cursor.rolled_back else ", ".join(cursor.rolled_back[:3])
-        job.note(
-            f"{source.name}: the same {what} was rolled back, and is not loaded again until it changes or --full is given."
-        )
+        job.note(f"{source.name}: the same {what} was rolled back. It is loaded when it changes, or with --full.")
     if not cursor.digests:
         return replace(load, status="rolled back" if cursor.rolled_back else "unchanged")
 
     staging = stage(delivery, loader.known(), loader.table, register.now)
     if settings.mode == "snapshot" and not accept_drop:
         guard(staging, loader.known(), settings.max_drop)
-    lines = cursor.after(loader.number, delivery.rows["file"], delivery.filtered)
+    lines = cursor.after(delivery.rows["file"], delivery.filtered)
     loader.commit(job, delivery, staging, Edit(cursor.loaded.filter(pl.col("file").is_in(list(cursor.digests))), lines))
     rows, accepted, exceptions = delivery.rows.height, staging.accepted, staging.exceptions.height
     return Load(
@@ -58,7 +51,7 @@ def load_source(register: Register, job: Job, source: Source, folder: Path, *, a
     )
 
 
-def _skipped(cursor: Cursor, loader: "Loader") -> Load:
+def _skipped(cursor: Cursor, loader: Loader) -> Load:
     """The files that are as they were count as reading them again would."""
     lines = cursor.loaded.filter(pl.col("file").is_in(cursor.unchanged))
     held = (
@@ -74,143 +67,3 @@ def _skipped(cursor: Cursor, loader: "Loader") -> Load:
         filtered=filtered,
         exceptions=held.height,
     )
-
-
-class Loader:
-    def __init__(self, register: Register, source: Source) -> None:
-        self.register, self.store, self.source = register, register.store, source
-        self.table: Table = register.tables[source.settings.table]
-        self.feed = register.feeds.get(source.name)
-        if self.feed and self.feed.layout and self.feed.source.settings.table != self.table.name:
-            raise SourceError(
-                f"it has fed {self.feed.source.settings.table}, and cannot now feed {self.table.name}. "
-                f"Give it another name, or first run `stocktake source forget {source.name}`."
-            )
-        self.stored_layouts = self.store.read(schema.LAYOUTS, ["id", "source"])
-        self.number = self.feed.number if self.feed else (self.stored_layouts.select(pl.max("source")).item() or 0) + 1
-        self.layouts = self.feed.layouts if self.feed else {}
-        self.mine = {"source": pl.Series([self.number])}
-        self.exceptions = self.store.read(schema.EXCEPTIONS, only=self.mine)
-        self._known: Known | None = None
-
-    def cursor_history(self) -> pl.DataFrame:
-        undone = self.store.read(schema.UNDONE)["commit"].implode()
-        loads = self.register.commits.filter(kind="load")["number"].implode()
-        since = pl.col("since")
-        return self.store.history(schema.DELIVERED, only=self.mine).with_columns(
-            undone=since.is_in(undone), original=since.is_in(loads)
-        )
-
-    def deliver(self, read: Callable[[Sequence[Column]], pl.DataFrame]) -> Delivery:
-        remembered = self.layouts[self.feed.layout].conventions if self.feed and self.feed.layout else {}
-        layout = Layout.of(self.source.settings, self.table, self.layouts.values())
-        return deliver(read, replace(layout, conventions=remembered), self.table)
-
-    def known(self) -> Known:
-        if self._known is None:
-            said = self.feed.said if self.feed else schema.said(self.number, [])
-            columns = ["record", "key", "gone", "layout", "digest"]
-
-            def versions(records: pl.Series) -> pl.DataFrame:
-                return reach.versions(self.store, said, self.number, list(said.columns), current(), records)
-
-            self._known = Known(
-                self.store.read(said, columns) if self.feed else said.empty().select(columns), self.layouts, versions
-            )
-        return self._known
-
-    def commit(self, job: Job, delivery: Delivery, staging: Staging, cursor: Edit | None = None) -> None:
-        store = self.store
-        with store.database.transaction():
-            commit = store.next_commit()
-            feed = self._with_layout(delivery.layout)
-            store.ensure([feed.said, schema.sightings(self.number)])
-            listed = self._write_records(feed, staging, commit)
-            observed_at, moved = self._write_sightings(listed, commit)
-            held = self._held(delivery, staging, cursor)
-            store.write(schema.EXCEPTIONS, held, commit)
-            if cursor is not None:
-                store.write(schema.DELIVERED, cursor, commit)
-            line = (self.number, feed.layout, self.register.now, newest(observed_at, self.register.now))
-            state = pl.DataFrame([line], schema.FEEDS.columns, orient="row")
-            store.write(schema.FEEDS, Edit(state, state), commit)
-            changed = bool(staging.accepted or len(staging.dropped) or moved or held)
-            store.record_commit(commit, job.id, "load", changed=changed)
-        job.warnings += [found.with_columns(source=pl.lit(self.source.name)) for found in delivery.warnings]
-
-    def _with_layout(self, layout: Layout) -> Feed:
-        text = layout.to_json()
-        number = next((number for number, each in self.layouts.items() if each.to_json() == text), None)
-        if number is None:
-            number = self.stored_layouts.height + 1
-            line = (number, self.number, self.source.name, text)
-            self.store.append(schema.LAYOUTS, pl.DataFrame([line], schema.LAYOUTS.columns, orient="row"))
-        return Feed(self.number, self.source, self.layouts | {number: layout}, number, None, None, 0)
-
-    def _write_records(self, feed: Feed, staging: Staging, commit: int) -> pl.DataFrame:
-        """Stages the new, changed and dropped records, and returns `record` and `observed_at` of all that are listed."""
-        store, known, now = self.store, self.known(), self.register.now
-        staged = self._with_record_ids(feed, staging.listed.filter("staged").sort("key"))
-        earlier = known.versions(pl.concat([staged["record"].filter(staged["layout"].is_not_null()), staging.dropped]))
-        first_seen = gather(earlier["first_seen"], positions(earlier["record"].to_numpy(), staged["record"]))
-        staged = staged.with_columns(
-            gone=False,
-            layout=pl.lit(feed.layout, pl.Int32),
-            first_seen=pl.coalesce(first_seen, pl.min_horizontal("observed_at", now)),
-            listed_at=now,
-        )
-        dropped = earlier.filter(pl.col("record").is_in(staging.dropped.implode()))
-        dropped = dropped.with_columns(
-            gone=True, listed_at=pl.lit(self.feed and self.feed.delivered_at, staged["listed_at"].dtype)
-        )
-        store.write(feed.said, Edit(earlier, staged), commit)
-        store.write(feed.said, Edit(earlier.clear(), dropped), commit)
-        store.overwrite(feed.said, "digest", staging.stale)
-        columns = ["record", "observed_at"]
-        return pl.concat([staging.listed.select(columns).filter(~staging.listed["staged"]), staged.select(columns)])
-
-    def _with_record_ids(self, feed: Feed, staged: pl.DataFrame) -> pl.DataFrame:
-        if self.feed and staged["record"].has_nulls():
-            # A record that was rolled back or forgotten comes back as itself, with the decisions about it.
-            new = {"key": staged["key"].filter(staged["record"].is_null())}
-            ended = self.store.history(feed.said, ["key", "record"], only=new, where="until is not null").unique()
-            staged = staged.update(ended, on="key", maintain_order="left")
-        is_new, first = staged["record"].is_null().cast(pl.Int64), self.store.counter("(records)")
-        self.store.set_counters({"(records)": first + int(is_new.sum())})
-        return staged.with_columns(pl.col("record").fill_null(is_new.cum_sum() + (first - 1)))
-
-    def _write_sightings(self, listed: pl.DataFrame, commit: int) -> tuple[pl.Series, int]:
-        """Returns the observations of all listed records, and how many of them moved."""
-        table = schema.sightings(self.number)
-        stored = self.store.read(table)
-        at = positions(stored["record"].to_numpy(), listed["record"])
-        was = {"earlier": gather(stored["observed_at"], at), "earlier_in": gather(stored["moved_in"], at)}
-        seen, is_delta = pl.col("observed_at"), self.source.settings.mode == "delta"
-        moved = listed.with_columns(moved_in=pl.lit(commit, pl.Int64), **was).filter(seen.ne_missing(pl.col("earlier")))
-        moved = moved.drop_nulls("observed_at") if is_delta else moved
-        others = stored.filter(positions(moved["record"].to_numpy(), stored["record"]) < 0)
-        if moved.height > others.height:
-            self.store.replace(table, pl.concat([others, moved]))  # Far cheaper than changing most rows.
-        elif moved.height:
-            self.store.replace(table, moved, by="record")
-        return (pl.concat([others, moved]) if is_delta else listed)["observed_at"], moved.height
-
-    def _held(self, delivery: Delivery, staging: Staging, cursor: Edit | None) -> Edit:
-        """A snapshot supersedes all earlier exceptions; a delta those of the same file or key."""
-        superseded = self.exceptions
-        if self.source.settings.mode == "delta":
-            files = [] if cursor is None else cursor.new["file"].to_list()
-            superseded = superseded.filter(
-                pl.col("file").is_in(files) | pl.col("key").is_in(staging.listed["key"].implode())
-            )
-        slots = {cell.column: slot for cell, slot in delivery.layout.slots.items()}
-        text = [pl.lit(f"{column}=") + pl.col(slot) for column, slot in slots.items()]
-        held = staging.exceptions.select(
-            source=pl.lit(self.number, pl.Int32),
-            file="file",
-            row="row",
-            key="key",
-            reason="fault",
-            text=pl.concat_str(*text, pl.lit(None, pl.String), separator="; ", ignore_nulls=True),
-        )
-        return Edit.between(superseded, held)

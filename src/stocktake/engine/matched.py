@@ -9,7 +9,7 @@ from stocktake.config.model import Table
 from stocktake.core.arrays import NONE, gather, positions
 from stocktake.core.lookups import Lookups
 from stocktake.core.matching import place
-from stocktake.core.matching.identifiers import Identifiers
+from stocktake.core.matching.identifiers import Identifiers, tokens_of_rows
 from stocktake.core.plan import Part, Plan
 from stocktake.core.records import Records
 from stocktake.core.rows import changed_links, plan_matched
@@ -85,7 +85,9 @@ class Matched:
         keep = (row.is_not_null() if dirty is None else row.is_in(dirty.implode()).fill_null(False)).to_numpy()
         stored = self.register.stored_rows(self.table, None if dirty is None else {"id": dirty})
         former = self.request.amend(self.table, stored.as_derived)
-        plan_matched(plan, records.take(keep), row.filter(keep), stored, former, merged, lookups, self.register.silent)
+        silent = self.register.silent
+        disputes = plan_matched(plan, records.take(keep), row.filter(keep), stored, former, merged, lookups, silent)
+        plan.edit("disputes", self.table.name, self._read("disputes", dirty), disputes)
 
     @cached_property
     def _changes(self) -> pl.DataFrame:
@@ -156,7 +158,7 @@ class Matched:
         plan.counters[name] = placed.next_id
         plan.edit("members", name, members, placed.members)
         plan.edit("merged", name, merged, placed.merged)
-        plan.edit("tokens", name, old_tokens, _of_rows(tokens, placed.members["row"]))
+        plan.edit("tokens", name, old_tokens, tokens_of_rows(tokens, placed.members["row"]))
 
         asked = self._read("reviews", rows)
         first = self.store.counter("(reviews)")
@@ -177,7 +179,7 @@ class Matched:
             # A value that a changed mapping or placeholder list took away must not hold its row together any more.
             before = Identifiers.of(self.before, self.ignored).tokens()
             rows_before = gather(members["row"], positions(members["record"].to_numpy(), self.before.index["record"]))
-            remaining = pl.concat([_of_rows(tokens, former), _of_rows(before, rows_before)])
+            remaining = pl.concat([tokens_of_rows(tokens, former), tokens_of_rows(before, rows_before)])
             loosened |= pl.col("former").is_in(
                 old_tokens.join(remaining, on=["row", "token"], how="anti")["row"].implode()
             )
@@ -189,7 +191,3 @@ class Matched:
         history = history.with_columns(was="former", senior=False, loosened=loosened.fill_null(False))
         corrections = self.request.past.get(self.table.name, pl.DataFrame(schema=PAST))
         return history.update(corrections, on="record", maintain_order="left") if corrections.height else history
-
-
-def _of_rows(tokens: pl.DataFrame, row: pl.Series) -> pl.DataFrame:
-    return tokens.select(row=row.gather(tokens["at"]), token="token").drop_nulls().unique().sort("row")

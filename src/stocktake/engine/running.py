@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from stocktake.config.model import MANUAL
+from stocktake.core import parallel
 from stocktake.core.plan import Plan
 from stocktake.core.records import GONE
 from stocktake.engine.consolidating import consolidate, is_behind
@@ -21,19 +22,23 @@ def load_sources(
     register: Register, job: Job, names: Sequence[str], folder: Path, *, accept_drop: bool, full: bool
 ) -> None:
     """A source that fails loads nothing, and the others go on."""
-    for done, name in enumerate(names):
-        job.observer.progress(f"Loading {name}", done, len(names))
+    loads: dict[str, Load] = {}
+
+    def load(name: str) -> None:
+        job.observer.progress(f"Loading {name}", len(loads), len(names))
         try:
             source = register.declared.sources[name]
-            load = load_source(register.again(), job, source, folder, accept_drop=accept_drop, full=full)
+            loads[name] = load_source(register, job, source, folder, accept_drop=accept_drop, full=full)
         except SourceError as error:
+            loads[name] = Load(name, "failed")
             job.summary.errors.append(f"{name}: {error} Nothing was loaded from this source.")
             job.observer.note(job.summary.errors[-1])
-            load = Load(name, "failed")
-        job.summary.sources.append(load)
+
+    parallel.each(load, names)
+    job.summary.sources += [loads[name] for name in names]
 
 
-def catch_up(register: Register, job: Job, *, full: bool = False, dry_run: bool = False) -> None:
+def catch_up(register: Register, job: Job, *, full: bool = False) -> None:
     """Consolidates whatever is pending, and completes the job's summary."""
     for name, feed in register.feeds.items():
         if feed.layout and name != MANUAL and name not in register.declared.sources:
@@ -47,12 +52,12 @@ def catch_up(register: Register, job: Job, *, full: bool = False, dry_run: bool 
             plan = consolidate(register, job, Request(full=full))
     sum_up(register, job, plan)
     _count_unplaced(register, job)
-    if dry_run:
-        job.summary.preview = _preview(register, plan)
 
 
 def sum_up(register: Register, job: Job, plan: Plan | None = None) -> None:
     summary, changes = job.summary, (plan or Plan()).all_changes()
+    if summary.job is None:
+        summary.preview = _preview(register.again(), plan or Plan())
     counts = changes.group_by("table", "action").agg(entries=pl.len(), rows=pl.col("row_id").n_unique())
     for name, action, entries, rows in counts.sort("table", "action").iter_rows():
         figure = {"insert": "inserted", "update": "updated", "merge": "merged", "remove": "removed"}[action]

@@ -132,7 +132,7 @@ class Rollback:
             )
             if versions.height:
                 wanted = replayed_records(versions, feed.slots, counting)
-                # A digest that no longer fits its text would hide the next change; a missing one is only worked out again.
+                # A digest that no longer fits its text would hide the next change; a blank one is worked out again.
                 wanted = wanted.with_columns(
                     digest=pl.when(pl.col("carried").is_null(), ~pl.col("gone")).then("digest").otherwise(0)
                 )

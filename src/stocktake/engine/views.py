@@ -59,19 +59,26 @@ class _Views:
         return f"(select record, {at} as observed_at from {schema.sightings(feed.number).name})"
 
     def table(self, table: Table) -> str:
-        rows, store = self.register.part("rows", table), self.register.store
-        source = f"from {rows.name} as stored"
-        columns = store.select(rows, ["id", *table.columns], "stored")
-        if not table.is_lookup:
-            observations = [
-                f'select "row", observed_at from {self._members(feed)} as member join {self._sightings(feed)} as seen using (record)'
-                for feed in self.register.feeds_of(table)
-                if feed.source.observes
-            ]
-            seen = f'select "row", max(observed_at) as last_seen from ({_union(observations, row="bigint", observed_at="timestamptz")}) as observations group by "row"'
-            source += f' left join ({seen}) as seen on seen."row" = stored.id'
-            columns = f"{store.select(rows, ['id', 'presence'], 'stored')}, seen.last_seen, {store.select(rows, list(table.columns)[1:], 'stored')}"
-        return f"select {columns} {source} where {current(self.as_of, 'stored')}"
+        rows = self.register.part("rows", table)
+        columns = [f"{quoted(rows.physical(name))} as {quoted(name)}" for name in ("id", *table.columns)]
+        if table.is_lookup:
+            return f"select {', '.join(columns)} from {rows.name} where {current(self.as_of)}"
+        observations = [
+            f"""
+            select "row", observed_at
+            from {self._members(feed)} as member join {self._sightings(feed)} as seen using (record)
+            """
+            for feed in self.register.feeds_of(table)
+            if feed.source.observes
+        ]
+        return f"""
+            select {", ".join([*columns[:2], "last_seen", *columns[2:]])}
+            from {rows.name} left join (
+                select "row", max(observed_at) as last_seen
+                from ({_union(observations, row="bigint", observed_at="timestamptz")}) as observations group by "row"
+            ) as seen on seen."row" = id
+            where {current(self.as_of)}
+            """
 
     def records(self) -> str:
         presence = (

@@ -59,7 +59,7 @@ class _Judge:
         observes = self.records.where_source(lambda source: source.observes)
         if not observes.any():
             yield "presence", "unseen", None, True, "none of its sources sees machines"
-        for at in sorted(self.everyone, key=lambda at: (not observes[at], self.records.state[at])):
+        for at in sorted(range(len(self.records)), key=lambda at: (not observes[at], self.records.state[at])):
             state = STATES[self.records.state[at]]
             wins = bool(observes[at]) and state == self.shown["presence"]
             why = (
@@ -142,7 +142,7 @@ class _Judge:
             if not self.table.update:
                 return "it said so earlier, and the table takes no updates"
             if not self.table.reference_of(name):
-                return f"it said so earlier, and a blank of the authority {field.trust.authority} leaves the field as it is"
+                return f"it said so earlier, and a blank from {field.trust.authority}, the authority, changes nothing"
             if not whole[winner]:
                 return "it said so earlier, and a partial key keeps the link"
             return "the row that its key leads to is so named" if given else "from the row that its key leads to"

@@ -47,7 +47,8 @@ def joins(dossier: Dossier) -> pl.DataFrame:
     names, records = dossier.members["name"], dossier.records
     values = {rule.name: _values(dossier, rule) for rule in dossier.table.rules}
     strength = {rule.name: "strong" if rule.strong else "weak" for rule in dossier.table.rules}
-    linked, lines = dossier.members.drop_nulls("rule"), []
+    linked = dossier.members.drop_nulls("rule")
+    lines: list[tuple[object, ...]] = []
     ends = (records.positions(linked[end]).tolist() for end in ("from_record", "to_record"))
     for rule, one, other in zip(linked["rule"], *ends, strict=True):
         if rule == BY_A_PERSON:
@@ -141,7 +142,7 @@ def _faults(given: pl.DataFrame, field: Field) -> Iterator[tuple[int, str, str]]
         else "it is malformed, or a spreadsheet has mangled it"
     )
     why = pl.when(placeholder).then(pl.lit("it is a placeholder")).otherwise(pl.lit(malformed))
-    return given.with_columns(why=why).filter(form.is_null()).iter_rows()  # type: ignore[return-value]
+    return given.with_columns(why=why).filter(form.is_null()).iter_rows()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -59,7 +59,11 @@ class Selection:
         rules = [rule.name for table in register.tables.values() for rule in table.rules]
         if self.rule is not None and self.rule not in rules:
             raise UsageError(f'There is no rule "{self.rule}". The rules are {", ".join(rules)}.')
-        wanted = {"id": list(self.ids), "kind": [self.kind] * bool(self.kind), "rule": [self.rule] * bool(self.rule)}
+        wanted: dict[str, list[Any]] = {
+            "id": list(self.ids),
+            "kind": [self.kind] * bool(self.kind),
+            "rule": [self.rule] * bool(self.rule),
+        }
         only = {column: pl.Series(values) for column, values in wanted.items() if values}
         matched = (table for table in register.tables.values() if not table.is_lookup)
         found = {
@@ -75,7 +79,7 @@ def reviews(register: Register, selection: Selection, limit: int | None) -> list
     found: list[Review] = []
     for name, lines in selection.lines(register).items():
         asked = lines.group_by("id", "kind", "rule", "value", "reason", maintain_order=True).agg(
-            pl.len(), pl.col("row").head(MOST_SHOWN)
+            pl.len().alias("rows"), pl.col("row").head(MOST_SHOWN)
         )
         asked = asked if limit is None else asked.head(max(limit - len(found), 0))
         if asked.height:
@@ -88,8 +92,9 @@ def reviews(register: Register, selection: Selection, limit: int | None) -> list
                 .partition_by("id", as_dict=True, include_key=False)
             )
             found += [
-                Review(number, *about, name, rows, by_review[number,]) for number, *about, rows, _ in asked.iter_rows()
-            ]  # type: ignore[call-arg]
+                Review(**each, table=name, evidence=by_review[each["id"],])
+                for each in asked.drop("row").iter_rows(named=True)
+            ]
     return found
 
 

@@ -36,7 +36,8 @@ def deliver(read: Callable[[Sequence[Column]], pl.DataFrame], layout: Layout, ta
     controls = [(Mapping(column=settings.key), _ANY_TEXT, "the key")] if settings.key else []
     controls += [(Mapping(sql=settings.where), _ANY_TEXT, "in `where`")] if settings.where else []
 
-    slots, purposes = dict(layout.slots), {}
+    slots = dict(layout.slots)
+    purposes: dict[str, str] = {}
     for mapping, field, purpose in [*uses, *controls]:
         for cell in cells_of(mapping, field.type):
             if cell._replace(owner=field.name) not in slots:

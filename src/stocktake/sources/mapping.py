@@ -7,7 +7,8 @@ import polars as pl
 
 from stocktake.config.model import Field, Table
 from stocktake.config.syntax import Mapping, SourceSection
-from stocktake.core.cleaning import clean, members
+from stocktake.core import parallel
+from stocktake.core.cleaning import aliased, clean, members
 from stocktake.parsing.dates import is_no_date
 from stocktake.parsing.numbers import parse_currencies
 from stocktake.parsing.types import from_text, parse
@@ -23,7 +24,7 @@ class Mapper:
     """The settings in force, which for a stored record may be newer than those of its layout."""
 
     def cell(self, cell: Cell, owner: str = "") -> pl.Series:
-        texts = self.cells[self.layout.slot(cell, owner) or ""]
+        texts: pl.Series = self.cells.get_column(self.layout.slot(cell, owner) or "")
         if not self.settings.null_values:
             return texts
         blanks = [value.strip().lower() for value in self.settings.null_values]
@@ -95,7 +96,9 @@ class Mapper:
 
     def statements(self, mappings: dict[str, Mapping], table: Table) -> dict[str, pl.DataFrame]:
         """What each row says in each field, as `Records` holds it."""
-        said = {name: self.statement(mapping, table.fields[name]) for name, mapping in mappings.items()}
+        said = parallel.each(
+            lambda name: self.statement(mappings[name], table.fields[name]), mappings, rows=self.cells.height
+        )
         for name, mapping in mappings.items():
             if currency := table.fields[name].currency:
                 signs = parse_currencies(
@@ -129,8 +132,7 @@ def _cleaned(said: pl.DataFrame, field: Field) -> pl.DataFrame:
     if field.type == "set" and said["value"].str.contains(r"[\s,;]").any():
         said = said.with_columns(value=members(said["value"], field)).explode("value").drop_nulls()
     if field.aliases:
-        alias = pl.col("value").str.to_lowercase().replace_strict(dict(field.aliases), default=None)
-        said = said.with_columns(value=pl.coalesce(alias, "value"))
+        said = said.with_columns(value=aliased(pl.col("value"), field))
     if field.compare or field.placeholders:
         form, placeholder = clean(said["value"], field)
         said = said.with_columns(form=form)

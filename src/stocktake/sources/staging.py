@@ -32,7 +32,9 @@ class Known:
 @dataclass(frozen=True)
 class Staging:
     listed: pl.DataFrame
-    """One row for each key: `record` (null for a new one), the slots, `digest`, `carried`, and whether it is `staged`."""
+    """A row for each key: `record` (null if new), the slots, `digest`, `carried`, and whether it is `staged`."""
+    staged: pl.DataFrame
+    """Those that are staged, in the order of their keys."""
     stale: pl.DataFrame
     """`record` and `digest` for unchanged records whose stored digest is out of date."""
     dropped: pl.Series
@@ -70,7 +72,14 @@ def stage(delivery: Delivery, known: Known, table: Table, now: datetime) -> Stag
         dropped = absent.join(exceptions, on="key", how="anti")["record"]
     staged = listed["staged"]
     accepted = staged if good.height == listed.height else good["key"].is_in(listed["key"].filter(staged).implode())
-    return Staging(listed, stale.select("record", "digest"), dropped, exceptions, int(accepted.sum()))
+    return Staging(
+        listed,
+        listed.filter(staged).sort("key"),
+        stale.select("record", "digest"),
+        dropped,
+        exceptions,
+        int(accepted.sum()),
+    )
 
 
 def guard(staging: Staging, known: Known, max_drop: float) -> None:

@@ -54,7 +54,7 @@ class Store:
     def rehearsal(self, wanted: bool) -> Iterator[None]:
         """If wanted, nothing that is written inside is kept."""
         try:
-            with self.database.transaction(keep=False) if wanted else nullcontext():
+            with self.database.rehearsal() if wanted else nullcontext():
                 yield
         except BaseException:
             self.refresh()
@@ -81,11 +81,6 @@ class Store:
                 self.database.execute("; ".join(statements))
                 if is_new:
                     self.set_counters({"format": FORMAT})
-
-    def select(self, table: Stored, columns: Sequence[str] | None = None, alias: str = "") -> str:
-        """A select list that gives the columns the names by which the engine knows them."""
-        of = f"{alias}." if alias else ""
-        return ", ".join(f"{of}{quoted(table.physical(name))} as {quoted(name)}" for name in columns or table.columns)
 
     def read(
         self,
@@ -120,9 +115,8 @@ class Store:
             return pl.DataFrame(schema=schema)
         frames: dict[str, object] = {}
         conditions = [among(quoted(table.physical(name)), values, frames) for name, values in (only or {}).items()]
-        sql = (
-            f"select {self.select(table, columns)} from {quoted(table.name)} where {' and '.join([*conditions, where])}"
-        )
+        selected = ", ".join(f"{quoted(table.physical(name))} as {quoted(name)}" for name in columns)
+        sql = f"select {selected} from {quoted(table.name)} where {' and '.join([*conditions, where])}"
         return self.database.query(sql, **frames).cast(schema)
 
     def count(self, table: Stored, where: str = "true") -> int:
@@ -177,6 +171,12 @@ class Store:
 
     def counters(self) -> dict[str, int]:
         return dict(self.read(COUNTERS).iter_rows())
+
+    def take(self, name: str, count: int = 1) -> int:
+        """The first of the next `count` numbers of a counter, which never rewinds."""
+        first = self.counter(name)
+        self.set_counters({name: first + count} if count else {})
+        return first
 
     def set_counters(self, counters: Mapping[str, int]) -> None:
         if counters:

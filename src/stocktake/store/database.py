@@ -16,8 +16,11 @@ class Database(Protocol):
     def append(self, table: str, rows: pl.DataFrame) -> None:
         """Adds rows in bulk. Columns that the frame lacks are null."""
 
-    def transaction(self, *, keep: bool = True) -> AbstractContextManager[None]:
-        """Commits whole or not at all; without `keep`, never. One inside another is part of the outer one."""
+    def transaction(self) -> AbstractContextManager[None]:
+        """Commits whole or not at all, while other threads wait. One inside another is part of the outer one."""
+
+    def rehearsal(self) -> AbstractContextManager[None]:
+        """A transaction that all threads share, and that is never committed."""
 
     def read_only_query(self, sql: str, views: dict[str, str]) -> pl.DataFrame:
         """Runs a user's single SELECT over the named views."""

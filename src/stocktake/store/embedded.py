@@ -1,8 +1,9 @@
 """The embedded database: one DuckDB file beside the project."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from threading import RLock
 
 import duckdb
 import polars as pl
@@ -37,7 +38,7 @@ class _Batches:
 
 class Embedded:
     def __init__(self, file: Path, schema: str, on_wait: Callable[[], None]) -> None:
-        self._file, self._in_transaction = file, False
+        self._file, self._in_transaction, self._turn = file, False, RLock()
         # DuckDB admits one process to a file and refuses the next, so a lock makes the next one wait.
         self._lock = FileLock(file.with_suffix(".lock"))
         try:
@@ -66,11 +67,11 @@ class Embedded:
             raise StoreError(f"The store {self._file} failed: {error}") from None
 
     def query(self, sql: str, /, **parameters: object) -> pl.DataFrame:
-        with self._bound(parameters) as values:
+        with self._turn, self._bound(parameters) as values:
             return pl.DataFrame(self._connection.sql(sql, params=values or None))
 
     def execute(self, sql: str, /, **parameters: object) -> None:
-        with self._bound(parameters) as values:
+        with self._turn, self._bound(parameters) as values:
             self._connection.execute(sql, values or None)
 
     def append(self, table: str, rows: pl.DataFrame) -> None:
@@ -78,7 +79,15 @@ class Embedded:
         self.execute(f"insert into {quoted(table)} ({columns}) select * from appended", appended=rows)
 
     @contextmanager
-    def transaction(self, *, keep: bool = True) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
+        with self._turn, self._ended_by("commit"):
+            yield
+
+    def rehearsal(self) -> AbstractContextManager[None]:
+        return self._ended_by("rollback")
+
+    @contextmanager
+    def _ended_by(self, success: str) -> Iterator[None]:
         if self._in_transaction:
             yield
             return
@@ -86,7 +95,7 @@ class Embedded:
         self._in_transaction, ending = True, "rollback"
         try:
             yield
-            ending = "commit" if keep else "rollback"
+            ending = success
         finally:
             self._in_transaction = False
             self.execute(ending)
@@ -98,7 +107,7 @@ class Embedded:
                 raise UsageError(
                     "Only one SELECT can be run. Changes are made with commands such as `set` and `merge`."
                 )
-            with self.transaction(keep=False):
+            with self._turn, self.rehearsal():
                 for name, view in views.items():
                     self._connection.execute(f"create temporary view {quoted(name)} as {view}")
                 result = self._connection.sql(sql)

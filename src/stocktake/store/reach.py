@@ -71,7 +71,7 @@ def lost_ids(store: Store, table: Table) -> pl.DataFrame:
         ), last_stays as (
             select *, max(parted) over (partition by "row") as ended from stays
         )
-        select record, "row", row_number() over (partition by "row" order by joined, record) = 1 as founder
+        select record, "row", joined = min(joined) over (partition by "row") as founder
         from last_stays where parted = ended
         """
     )

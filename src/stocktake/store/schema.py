@@ -10,6 +10,7 @@ import polars as pl
 from stocktake.config.model import Table
 from stocktake.core.decisions import CONCERNED as CONCERNED_COLUMNS
 from stocktake.core.decisions import DECISION
+from stocktake.core.disputes import DISPUTE
 from stocktake.core.keys import KEY
 from stocktake.core.matching.reviews import REVIEW
 from stocktake.core.plan import CHANGE, MEMBER, MERGED, TOKEN, Part
@@ -143,6 +144,7 @@ def parts(table: Table) -> dict[Part, Stored]:
         shapes["keys"] = (KEY, ("key",))
     else:
         shapes["tokens"] = (TOKEN, ("row", "token"))
+        shapes["disputes"] = (DISPUTE, ("record", "field"))
         shapes["merged"] = (MERGED, ("row",))
         shapes["reviews"] = (pl.Schema({"id": _NUMBER, **REVIEW}), ("id", "row"))
     return {

@@ -14,6 +14,7 @@ from stocktake.core.matching.ids import assign_ids, merged_after
 from stocktake.core.matching.past import Past
 from stocktake.core.matching.reviews import open_reviews
 from stocktake.core.matching.steps import Constraints, Matcher
+from stocktake.core.plan import MOST_NOTED_RULES
 from stocktake.core.records import Records
 
 
@@ -36,9 +37,10 @@ def place(
 ) -> Placement:
     """Gives every record its row.
 
-    `history` has a line for each record, in order: the row that it `was` in, its `former` row (the same unless corrected; null for none, and below zero
-    for a part that stays together but keeps no id), and the flags of `Past`. Of `changed`, `had` and
-    `lost`, null means that the record is as it was. `lost` has rows of `record`, `row` and `founder`.
+    `history` has a line for each record, in order: the row that it `was` in; its `former` row, which is
+    the same unless corrected (below zero for a part that stays together but keeps no id); `senior` and
+    `loosened` as in `Past`; and `changed`, `had` and `lost`, which are null for a record that is as it was.
+    `lost` has rows of `record`, `row` and `founder` for the ids that ended in merges.
     """
     records = identifiers.records
     evidence, constraints = Evidence.of(identifiers), constraints_of(records, decisions)
@@ -58,12 +60,15 @@ def place(
     lost = lost.with_columns(at=records.positions(lost["record"])).filter(pl.col("at") != NONE)
     ids = assign_ids(match.group, former_ids, match.heirs, lost, may_insert, next_id)
     links, record = match.links, records.index["record"]
+    clues = [*evidence.strong, *evidence.weak][:MOST_NOTED_RULES]
+    noted = [(clue.values.high >= 0).astype(np.int32) << bit for bit, clue in enumerate(clues)]
     members = pl.DataFrame(
         {
             "record": record,
             "source": records.source,
             "row": pl.Series(ids.row).replace(NONE, None),
             "state": records.state,
+            "has_values": np.bitwise_or.reduce([np.zeros(len(records), np.int32), *noted]),
             "rule": gather(pl.Series(links.names), links.rule),
             "from_record": gather(record, links.left),
             "to_record": gather(record, links.right),

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from stocktake.config.model import Rule
+from stocktake.core import parallel
 from stocktake.core.arrays import Bools, Ints, first_occurrences, greatest, least, marked, spans
 from stocktake.core.matching.identifiers import Identifiers, one_side
 from stocktake.core.records import Records
@@ -46,7 +47,7 @@ class Holdings:
     def agree(self, left: Ints, right: Ints) -> Bools:
         """Whether each pair shares a value."""
         both = self.has(left) & self.has(right)
-        agree = both & (self.low[left] == self.low[right])
+        agree: Bools = both & (self.low[left] == self.low[right])
         several = (self.low[left] != self.high[left]) | (self.low[right] != self.high[right])
         unsure = np.flatnonzero(both & several & ~agree)
         if len(unsure):
@@ -117,15 +118,13 @@ class Evidence:
             compared = pl.Series(catalog[at]).cast(pl.String) + ":" + texts if len(catalogs) > 1 else texts
             return Holdings(at, first_occurrences(compared), len(records), texts)
 
-        clues: dict[Rule | None, Clue] = {
-            rule: Clue(
-                rule,
-                holdings(rows, "value"),
-                holdings(rows, "full") if "full" in rows else None,
-                one_side(records, rule) if rule.one_side else None,
-            )
-            for rule, rows in identifiers.by_rule.items()
-        }
+        def clue(rule: Rule) -> Clue:
+            rows = identifiers.by_rule[rule]
+            full = holdings(rows, "full") if "full" in rows else None
+            return Clue(rule, holdings(rows, "value"), full, one_side(records, rule) if rule.one_side else None)
+
+        clues = parallel.each(clue, identifiers.by_rule, rows=len(records))
         strong = [clues[rule] for rule in records.table.rules if rule.strong]
         weak = [clues[rule] for rule in records.table.rules if not rule.strong]
-        return cls(records, strong, weak, clues.get(identifiers.names), clues.get(identifiers.adapters), catalog)
+        names, adapters = (clues[rule] if rule else None for rule in (identifiers.names, identifiers.adapters))
+        return cls(records, strong, weak, names, adapters, catalog)

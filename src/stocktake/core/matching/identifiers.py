@@ -9,7 +9,8 @@ import polars as pl
 
 from stocktake.config.model import Rule, Table
 from stocktake.config.syntax import Comparison
-from stocktake.core.arrays import Bools, marked
+from stocktake.core import parallel
+from stocktake.core.arrays import NONE, Bools, marked, run_starts
 from stocktake.core.cleaning import short_name, uuid_in_serial
 from stocktake.core.records import Records
 
@@ -69,6 +70,14 @@ def one_side(records: Records, rule: Rule) -> Bools:
     return fits
 
 
+def tokens_of_rows(tokens: pl.DataFrame, row: pl.Series) -> pl.DataFrame:
+    """Distinct rows of `row` and `token`, in order, given each record's row."""
+    rows = row.fill_null(NONE).to_numpy()[tokens["at"].to_numpy()]
+    pairs = np.sort(rows << 32 | tokens["token"].to_numpy().view(np.uint32))
+    pairs = pairs[run_starts(pairs) & (pairs >= 0)]
+    return pl.DataFrame({"row": pairs >> 32, "token": pairs.astype(np.int32)})
+
+
 @dataclass(frozen=True)
 class Identifiers:
     """The values of a table's rules, and the names and MACs that vetoes read even where no rule does."""
@@ -87,17 +96,22 @@ class Identifiers:
 
         names, adapters = plain("hostname"), plain("mac")
         rules = dict.fromkeys([*records.table.rules, *filter(None, [names, adapters])])
-        return cls(records, {rule: rule_values(records, rule, ignored) for rule in rules}, names, adapters)
+        return cls(
+            records,
+            parallel.each(lambda rule: rule_values(records, rule, ignored), rules, rows=len(records)),
+            names,
+            adapters,
+        )
 
     def tokens(self) -> pl.DataFrame:
         """Rows of `at` and `token`. Records that could bear on each other share a token; the reverse need not hold."""
-        parts = [pl.DataFrame(schema={"at": pl.Int64, "token": pl.Int64})]
+        parts = [pl.DataFrame(schema={"at": pl.Int64, "token": pl.Int32})]
         for rule in self.records.table.rules:
             rows = self.by_rule[rule]
             value = pl.coalesce("value", "full") if "full" in rows else pl.col("value")
             if "full" in rows and len(rule.fields) == 1:
                 value = value.str.head(WINDOWS_NAME_LENGTH)  # A cut Windows name bears on the whole one.
-            token = value.hash(zlib.crc32(rule.name.encode())).reinterpret(signed=True)
+            token = value.hash(zlib.crc32(rule.name.encode())).cast(pl.Int32, wrap_numerical=True)
             parts.append(rows.filter(value.is_not_null()).select("at", token=token))
         return pl.concat(parts)
 
@@ -125,7 +139,7 @@ class Identifiers:
         return pl.concat([pl.Series("record", [], pl.Int64), *(each["record"] for each in found)])
 
     def changes_since(self, before: "Identifiers") -> pl.DataFrame:
-        """For each record in `before`: whether any identifier `changed`, and whether it `had` and `lost` strong values."""
+        """For each record in `before`: whether an identifier `changed`, and whether it `had` and `lost` strong ones."""
         nobody = pl.Series("record", [], pl.Int64)
         changed, had, lost = [nobody], [nobody], [nobody]
         for (strong, old), (_, new) in zip(before._facts(), self._facts(), strict=True):

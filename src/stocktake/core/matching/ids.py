@@ -41,17 +41,21 @@ def assign_ids(group: Ints, former_ids: Ints, heirs: Ints, lost: pl.DataFrame, m
 
 
 def merged_after(merged: pl.DataFrame, ids: Ids, lost: pl.DataFrame, was: pl.Series) -> pl.DataFrame:
-    """Where every merged id leads now: to the row of the record that had it first. `was` is each record's last row."""
-    founders = lost.filter("founder")
-    moved = founders.select("row", survivor=ids.row[founders["at"].to_numpy()]).filter(pl.col("survivor") != NONE)
-    left = pl.DataFrame({"row": was, "survivor": ids.row}).filter(
-        pl.col("row") != pl.col("survivor"), pl.col("survivor") != NONE
-    )
-    ended = pl.concat([left.reverse(), ids.merged]).unique("row", keep="last")
-    ended = ended.filter(~np.isin(ended["row"].to_numpy(), ids.row, kind="table"))
-    onward = merged.with_columns(survivor=survivors(merged["survivor"], ended))
-    everything = pl.concat([onward, moved, ended]).unique("row", keep="last", maintain_order=True)
-    return everything.filter(~np.isin(everything["row"].to_numpy(), ids.row, kind="table"))
+    """Where every merged id leads now: it follows the records that had it first. `was` is each record's last row."""
+    rows = pl.DataFrame({"row": was, "survivor": ids.row}).filter(pl.col("survivor") != NONE)
+    left = rows.filter(pl.col("row") != pl.col("survivor"))
+    ended = pl.concat([ids.merged, left]).unique("row", keep="first")
+
+    at = lost["at"].to_numpy()
+    founders = lost.with_columns(was=was.gather(at), now=ids.row[at]).filter("founder", pl.col("now") != NONE)
+    founders = founders.join(merged, left_on=["row", "was"], right_on=["row", "survivor"], how="semi")
+    moved = founders.sort(pl.col("now") != pl.col("was"), "at").select("row", survivor="now")
+
+    def not_in_use(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.filter(~np.isin(rows["row"].to_numpy(), ids.row, kind="table")) if rows.height else rows
+
+    onward = merged.with_columns(survivor=survivors(merged["survivor"], not_in_use(ended)))
+    return not_in_use(pl.concat([ended, moved, onward]).unique("row", keep="first"))
 
 
 def survivors(rows: pl.Series, merged: pl.DataFrame) -> pl.Series:

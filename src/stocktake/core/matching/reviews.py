@@ -93,7 +93,8 @@ class _Asker:
         records = self.evidence.records
         said = records.said(clue.rule.fields[0])
         if "form" in said.columns:
-            found = found.join(said.select("at", "form", "value"), on=["at", "form"], how="left")
+            said = said.filter(marked(found["at"].to_numpy(), len(records))[said["at"].to_numpy()])
+            found = found.join(said.unique(["at", "form"], keep="first"), on=["at", "form"], how="left")
         catalogs = {number: source.settings.catalog for number, source in records.sources.items()}
         catalog = pl.Series(records.source[found["at"].to_numpy()]).replace_strict(catalogs, return_dtype=pl.String)
         return found.with_columns(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stocktake.config.model import Rule
 from stocktake.core.arrays import NONE, Bools, Ints
 from stocktake.core.matching.evidence import Clue, Evidence, Holdings
 from stocktake.core.matching.groups import Joined, join
@@ -54,13 +55,17 @@ class Match:
     """For each step, the values that it last refused, by reason."""
 
 
+def differ_in(rule: Rule) -> str:
+    return f"they differ in {rule.name}"
+
+
 class Matcher:
     def __init__(self, evidence: Evidence, constraints: Constraints) -> None:
         self.evidence, self.constraints = evidence, constraints
         self.state = evidence.records.state
         self.split = split_by_a_person(*constraints.apart)
         self.by_source = told_apart(evidence)
-        self.strong = [differing(f"they differ in {clue.rule.name}", clue.values) for clue in evidence.strong]
+        self.strong = [differing(differ_in(clue.rule), clue.values) for clue in evidence.strong]
         self.refusals: dict[Holdings, dict[str, Ints]] = {}
 
     def match(self, past: Past) -> Match:
@@ -83,7 +88,7 @@ class Matcher:
         vetoes = [self.split, *self.strong[:cut]]
         if names:
             vetoes += [
-                differing(f"they differ in {lower.rule.name} and in name", lower.values, names.values)
+                differing(f"{differ_in(lower.rule)} and in name", lower.values, names.values)
                 for lower in self.evidence.strong[cut + 1 :]
             ]
         if names and names.full and clue.full and step is clue.values:

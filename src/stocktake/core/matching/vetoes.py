@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
+from stocktake.core import parallel
 from stocktake.core.arrays import Bools, Ints, greatest, least, marked, run_starts, spans
 from stocktake.core.matching.evidence import Clue, Evidence, Holdings
 from stocktake.core.records import GONE, LIVE
@@ -43,10 +45,12 @@ class Proposals:
     def might_differ(self, holdings: Holdings) -> Bools:
         """False where at most one group has values, or there is only one value among them all."""
         records, group, member, groups = self.local
-        low, high = least(group, holdings.low[records], groups), greatest(group, holdings.high[records], groups)
-        several = np.bincount(self.proposal[high[member] >= 0], minlength=self.count) > 1
-        spread = least(self.proposal, low[member], self.count) < greatest(self.proposal, high[member], self.count)
-        return several & spread
+        high = greatest(group, holdings.high[records], groups)[member]
+        several = np.bincount(self.proposal[high >= 0], minlength=self.count) > 1
+        if not several.any():
+            return several
+        low = least(group, holdings.low[records], groups)[member]
+        return several & (least(self.proposal, low, self.count) < greatest(self.proposal, high, self.count))
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,9 @@ class Veto:
 def first_veto(vetoes: Sequence[Veto], proposals: Proposals) -> Ints:
     """For each proposal, the position of the first veto that refuses it, or `len(vetoes)`."""
     verdict = np.full(proposals.count, len(vetoes))
-    for position, veto in enumerate(vetoes):
-        if proposals.count:
-            verdict[veto.refuses(proposals) & (verdict > position)] = position
+    refusals = parallel.each(lambda veto: veto.refuses(proposals), vetoes, rows=len(proposals.member))
+    for position in reversed(range(len(vetoes))):
+        verdict[refusals[vetoes[position]]] = position
     return verdict
 
 
@@ -94,7 +98,7 @@ def told_apart(evidence: Evidence) -> Veto:
 
     def are_two(left: Ints, right: Ints) -> Bools:
         both_live = (records.state[left] == LIVE) & (records.state[right] == LIVE)
-        two = distinct[left] & distinct[right] | both_live & ~_twins(evidence, left, right)
+        two: Bools = distinct[left] & distinct[right] | both_live & ~_twins(evidence, left, right)
         for clue in evidence.strong:
             two |= clue.values.differ(left, right)
         if evidence.adapters:
@@ -150,7 +154,8 @@ def _twins(evidence: Evidence, left: Ints, right: Ints) -> Bools:
 
 
 def _disagree(clue: Clue, left: Ints, right: Ints) -> Bools:
-    return np.logical_or.reduce([holdings.differ(left, right) for holdings in clue.steps])  # type: ignore[no-any-return]
+    short = clue.values.differ(left, right)
+    return short | clue.full.differ(left, right) if clue.full else short
 
 
 def _share_a_source(proposals: Proposals, source: Ints, judges: Bools) -> Bools:
@@ -158,11 +163,12 @@ def _share_a_source(proposals: Proposals, source: Ints, judges: Bools) -> Bools:
     records, group, member, groups = proposals.local
     bits = np.zeros(groups, np.uint64)
     ends = [*np.flatnonzero(run_starts(source[records])), len(records)]
-    for start, end in zip(ends, ends[1:], strict=False):  # noqa: RUF007
+    for start, end in pairwise(ends):
         if judges[records[start]]:
             bits[group[start:end]] |= np.uint64(1 << int(source[records[start]]) % 64)
     each = np.bincount(proposals.proposal, np.bitwise_count(bits[member]), proposals.count)
-    return each > np.bitwise_count(np.bitwise_or.reduceat(bits[member], proposals.starts))  # type: ignore[no-any-return]
+    shared: Bools = each > np.bitwise_count(np.bitwise_or.reduceat(bits[member], proposals.starts))
+    return shared
 
 
 def _records_in(proposals: Proposals, rows: Ints, record: Ints | None = None) -> tuple[Ints, Ints]:

@@ -1,0 +1,120 @@
+"""How good each source's data is."""
+
+import polars as pl
+
+from stocktake.core.plan import MOST_NOTED_RULES
+from stocktake.core.records import GONE, STATES
+from stocktake.engine.register import Feed
+from stocktake.parsing.types import as_text
+from stocktake.reports.scope import Report, Scope, tally
+from stocktake.sources.layout import cells_of
+from stocktake.store import current
+from stocktake.store.database import literal
+
+
+def _named(scope: Scope, column: str) -> pl.Expr:
+    return pl.col(column).replace_strict(
+        {feed.number: feed.source.name for feed in scope.feeds}, return_dtype=pl.String
+    )
+
+
+def _disputes(scope: Scope) -> str:
+    disputes = scope.register.part("disputes", scope.register.main).name
+    in_scope = '"row" in (select id from _scope)' if scope.where else "true"
+    return f"(select * from {disputes} where {current()} and {in_scope})"
+
+
+def disagreements(scope: Scope) -> Report:
+    register, table = scope.register, scope.register.main
+    found = scope.query(f'select "row" as id, field, winner, source, value from {_disputes(scope)} as dispute')
+    if numbers := [scope.feed(name).number for name in scope.sources]:
+        found = found.filter(pl.col("source").is_in(numbers) | pl.col("winner").is_in(numbers))
+    fields = [name for name in table.fields if name in set(found["field"].unique())]
+    assets = register.store.read(
+        register.part("rows", table),
+        list(dict.fromkeys(["id", "hostname", *fields])),
+        only={"id": found["id"].unique()},
+    )
+    held = pl.coalesce(
+        pl.lit(None, pl.String),
+        *(pl.when(field=name).then(as_text(pl.col(name), table.fields[name].type)) for name in fields),
+    )
+    rows = (
+        found.rename({"value": "_value", "source": "_source", "winner": "_winner"})
+        .join(assets, on="id")
+        .select(
+            "id",
+            "hostname",
+            "field",
+            value=held,
+            source=_named(scope, "_winner"),
+            other_value="_value",
+            other_source=_named(scope, "_source"),
+        )
+    )
+    totals = tally(rows.unique(["id", "field", "other_source"]), "field", "source", "other_source")
+    return Report("Fields on which sources disagree", rows.sort("id", "field", "other_source", "other_value"), totals)
+
+
+def quality(scope: Scope) -> Report:
+    feeds = [scope.feed(name) for name in scope.sources] or scope.feeds
+    register = scope.register
+    states = ", ".join(f"count(*) filter (where state = {number}) as {name}" for number, name in enumerate(STATES))
+    totals = scope.query(
+        f"""
+        with company as (
+            select "row" from _member where state <> {GONE} group by "row" having min(source) = max(source)
+        )
+        select source, count(*) as records, {states},
+            count(*) filter (where state <> {GONE} and "row" in (select "row" from company)) as alone,
+            count(*) filter (
+                where "row" in (select "row" from {register.part("reviews", register.main).name} where {current()})
+            ) as in_review,
+            count(*) filter (where record in (select record from {_disputes(scope)} as dispute)) as overruled
+        from _member group by source
+        """
+    )
+    held = scope.query("select source, count(*) as exceptions from exceptions group by source")
+    names = pl.DataFrame({"source": [feed.source.name for feed in feeds]}, {"source": pl.String})
+    totals = names.join(totals.with_columns(_named(scope, "source")), on="source", how="left", maintain_order="left")
+    totals = totals.join(held, on="source", how="left", maintain_order="left").fill_null(0)
+    columns = {"source": pl.String, "field": pl.String, "records": pl.Int64, "filled": pl.Int64, "unusable": pl.Int64}
+    rows = pl.DataFrame([line for feed in feeds for line in _fields(scope, feed)], columns, orient="row")
+    usable = 100 * (pl.col("filled") - pl.col("unusable").fill_null(0)) / pl.col("records").replace(0, None)
+    return Report("Quality of each source", rows.with_columns(percent_usable=usable.round(1)), totals, scope.ages())
+
+
+def _fields(scope: Scope, feed: Feed) -> list[tuple[object, ...]]:
+    """For each mapped field, how many listed records fill it, and how many of those with a value that cannot match."""
+    table, layout = scope.register.main, feed.layouts[feed.layout or 0]
+    bits = {
+        rule.fields[0]: bit
+        for bit, rule in enumerate(table.rules[:MOST_NOTED_RULES])
+        if len(rule.fields) == 1 and not rule.sources
+    }
+    blanks = ", ".join(literal(value.strip().lower()) for value in feed.source.settings.null_values)
+    counts = ["count(*)"]
+    for name, mapping in layout.settings.fields.items():
+        slots = [layout.slot(cell, name) for cell in cells_of(mapping, "text")]
+        tests = [
+            f"coalesce(lower({slot}) not in ({blanks}), false)" if blanks else f"{slot} is not null" for slot in slots
+        ]
+        filled = f"({' or '.join(tests) or 'true'})"
+        counts.append(f"count(*) filter (where {filled})")
+        counts.append(
+            f"count(*) filter (where {filled} and has_values & {1 << bits[name]} = 0)"
+            if name in bits
+            else "cast(null as bigint)"
+        )
+    records, *figures = scope.query(
+        f"""
+        select {", ".join(f"{count} as figure_{number}" for number, count in enumerate(counts))}
+        from _member as member
+        join {feed.said.name} as said on said.record = member.record and {current(scope.register.through, "said")}
+        where member.source = {feed.number} and member.state <> {GONE}
+        """
+    ).row(0)
+    return [
+        (feed.source.name, name, records, *figures[2 * at : 2 * at + 2])
+        for at, name in enumerate(layout.settings.fields)
+    ]
