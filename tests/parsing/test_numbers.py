@@ -77,8 +77,20 @@ def test_evidence_is_the_same_in_any_row_order(texts: list[str | None], whole: b
 
 def test_a_currency_is_a_code_only_where_it_is_certain() -> None:
     currencies = {
-        **{"€12": "EUR", "12 EUR": "EUR", "(£1,249)": "GBP", "US$ 5": "USD", "CHF 980.-": "CHF", "$12 CAD": "CAD"},
-        **{"$12": "$", "12 kr.": "kr", "¥1200": "¥", "12": None, "1.2E3": None, "16 GB": None, "EUR": None, None: None},
+        "€12": "EUR",
+        "12 EUR": "EUR",
+        "(£1,249)": "GBP",
+        "US$ 5": "USD",
+        "CHF 980.-": "CHF",
+        "$12 CAD": "CAD",
+        "$12": "$",
+        "12 kr.": "kr",
+        "¥1200": "¥",
+        "12": None,
+        "1.2E3": None,
+        "16 GB": None,
+        "EUR": None,
+        None: None,
     }
     assert parse_currencies(column(*currencies)).to_list() == list(currencies.values())
 

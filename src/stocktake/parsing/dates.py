@@ -16,6 +16,7 @@ _NEVER_DAYS = [
 ]
 _NEVER_IMPOSSIBLE_DAYS = [0, 1900_01_00, 2000_00_00]  # 0000-00-00, a spreadsheet's zero, 00/00/00
 _NEVER_COUNTS = r"^(?:0+(?:\.0+)?(?:[Ee][-+]?0+)?|9223372036854775807)$"
+_REAL_DAYS = (date(1900, 1, 1), date(2999, 12, 31))
 _LOCAL = pl.col("local")
 
 
@@ -29,7 +30,7 @@ def date_evidence(texts: pl.Series) -> Evidence:
         times = written_parts(texts).select(dmy=written_time("dmy"), mdy=written_time("mdy"))
         return times.select(judge({order: _real(pl.col(order)) for order in times.columns})).to_series()
 
-    return tally(texts, first_reading(texts, year_first, compared))
+    return tally(texts, first_reading(texts, year_first, once_each(compared)))
 
 
 def parse_dates(texts: pl.Series, order: str | None) -> pl.Series:
@@ -41,9 +42,10 @@ def parse_times(texts: pl.Series, order: str | None, timezone: str) -> pl.Series
     """Instants in UTC. A time without a zone is in `timezone`, and a date alone is its midnight."""
 
     def instants(moments: pl.DataFrame) -> pl.Series:
-        written = (_LOCAL - pl.col("offset")).dt.replace_time_zone("UTC")
-        zoneless = _in_zone(pl.when(pl.col("offset").is_null()).then(_LOCAL), timezone)
-        return moments.with_columns(local=_real(_LOCAL)).select(pl.coalesce(written, zoneless)).to_series()
+        instant = (_LOCAL - pl.col("offset")).dt.replace_time_zone("UTC")
+        if moments["offset"].has_nulls():
+            instant = instant.fill_null(_in_zone(_LOCAL, timezone))
+        return moments.with_columns(local=_real(_LOCAL)).select(instant).to_series()
 
     return _read(texts, order, instants)
 
@@ -75,7 +77,7 @@ def _read(texts: pl.Series, order: str | None, finish: Callable[[pl.DataFrame], 
     return first_reading(
         texts,
         lambda texts: finish(iso_moments(texts)),
-        lambda texts: finish(written_moments(texts, order)),
+        once_each(lambda texts: finish(written_moments(texts, order))),
         lambda texts: finish(counted_moments(texts)),
     )
 
@@ -86,7 +88,7 @@ def _is_never(time: pl.Expr) -> pl.Expr:
 
 def _real(time: pl.Expr) -> pl.Expr:
     """The time, unless it stands for "never" or its year can only be a slip."""
-    return pl.when(time.dt.date().is_between(date(1900, 1, 1), date(2999, 12, 31)) & ~_is_never(time)).then(time)
+    return pl.when(time.dt.date().is_between(*_REAL_DAYS) & ~_is_never(time)).then(time)
 
 
 def _in_zone(local: pl.Expr, timezone: str) -> pl.Expr:

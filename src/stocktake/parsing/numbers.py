@@ -41,17 +41,21 @@ def decimal_evidence(texts: pl.Series, *, whole: bool = False) -> Evidence:
 def parse_decimals(texts: pl.Series, mark: str | None, dtype: pl.Decimal = _DECIMAL) -> pl.Series:
     """Exact decimals. Further places are rounded, half to even; a number too large for `dtype` is null."""
 
-    def with_dot(texts: pl.Series) -> pl.Series:
+    def simple(texts: pl.Series) -> pl.Series:
         cents = "" if mark == "," else f"|{_with_cents('.')}"
         return evaluate(
             texts, _cast(pl.when(TEXT.str.contains(f"^(?:{_INTEGER}|{_NATIVE}{cents})$")).then(TEXT), dtype)
         )
 
+    def with_comma(texts: pl.Series) -> pl.Series:
+        text = pl.when(TEXT.str.contains(f"^{_with_cents(',')}$")).then(TEXT.str.replace(",", ".", literal=True))
+        return evaluate(texts, _cast(text, dtype))
+
     def spelled(texts: pl.Series) -> pl.Series:
         # Ambiguity is settled before the cast, which may lose one of the two readings.
         return read_amounts(texts).select(_cast(_under(mark), dtype)).to_series()
 
-    return first_reading(texts, with_dot, once_each(spelled))
+    return first_reading(texts, simple, *([] if mark == "." else [with_comma]), once_each(spelled))
 
 
 def parse_integers(texts: pl.Series, mark: str | None) -> pl.Series:
