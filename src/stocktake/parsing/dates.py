@@ -42,10 +42,9 @@ def parse_times(texts: pl.Series, order: str | None, timezone: str) -> pl.Series
     """Instants in UTC. A time without a zone is in `timezone`, and a date alone is its midnight."""
 
     def instants(moments: pl.DataFrame) -> pl.Series:
-        instant = (_LOCAL - pl.col("offset")).dt.replace_time_zone("UTC")
-        if moments["offset"].has_nulls():
-            instant = instant.fill_null(_in_zone(_LOCAL, timezone))
-        return moments.with_columns(local=_real(_LOCAL)).select(instant).to_series()
+        local, offset = moments.select(_real(_LOCAL)).to_series(), moments["offset"]
+        written = (local - offset).dt.replace_time_zone("UTC")
+        return written.fill_null(_in_zone(local, timezone)) if offset.has_nulls() else written
 
     return _read(texts, order, instants)
 
@@ -61,7 +60,7 @@ def is_no_date(texts: pl.Series) -> pl.Series:
         return (
             written_parts(texts)
             .select(
-                pl.any_horizontal(days.is_in(_NEVER_IMPOSSIBLE_DAYS))
+                pl.any_horizontal(days.is_in(_NEVER_IMPOSSIBLE_DAYS).fill_null(False))
                 | _is_never(written_time("dmy")).fill_null(_is_never(written_time("mdy")))
             )
             .to_series()
@@ -91,15 +90,15 @@ def _real(time: pl.Expr) -> pl.Expr:
     return pl.when(time.dt.date().is_between(*_REAL_DAYS) & ~_is_never(time)).then(time)
 
 
-def _in_zone(local: pl.Expr, timezone: str) -> pl.Expr:
+def _in_zone(local: pl.Series, timezone: str) -> pl.Series:
     """The instant at which the zone's clocks showed this. Around a change, the earlier offset applies."""
-    if timezone == "UTC":
-        return local.dt.replace_time_zone("UTC")
 
-    def instant(time: pl.Expr) -> pl.Expr:
-        return time.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null").dt.convert_time_zone(
-            "UTC"
-        )
+    def instants(times: pl.Series) -> pl.Series:
+        zoned = times.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+        return zoned.dt.convert_time_zone("UTC")
 
+    found = instants(local)
+    if found.null_count() == local.null_count():
+        return found
     longest_gap = timedelta(days=1)
-    return pl.coalesce(instant(local), instant(local - longest_gap) + longest_gap)
+    return found.fill_null(instants(local - longest_gap) + longest_gap)
