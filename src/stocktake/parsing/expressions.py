@@ -55,7 +55,7 @@ _TEXT_TESTS: dict[type[Any], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     exp.EndsWith: lambda text, part: text.str.ends_with(part),
     exp.Contains: lambda text, part: text.str.contains(part, literal=True),
 }
-_CONDITIONS: tuple[type[Any], ...] = (
+_CONDITIONS: tuple[Any, ...] = (
     *(exp.And, exp.Or, exp.Not, exp.Is, exp.In, exp.Between, exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ),
     *(exp.Like, exp.ILike, exp.Escape, exp.RegexpLike, exp.RegexpILike, exp.Boolean, *_COMPARISONS, *_TEXT_TESTS),
 )
