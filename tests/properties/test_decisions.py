@@ -1,0 +1,42 @@
+"""No load breaks what a person decided, or gives an id to another thing."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from properties.registers import asset_of, copied
+from properties.story import Story
+
+
+def test_merged_records_stay_together(story: Story) -> None:
+    for merge in story.decided["merge"]:
+        for step in story.steps[merge.step :]:
+            assert len(set(map(asset_of(step.tables).get, merge.refs))) == 1, (step.name, merge)
+
+
+def test_split_records_stay_apart(story: Story) -> None:
+    for split in story.decided["split"]:
+        for step in story.steps[split.step :]:
+            left, *rest = map(asset_of(step.tables).get, split.refs)
+            assert left not in rest, (step.name, split)
+
+
+def test_a_pin_holds_on_its_asset_or_the_survivor(story: Story, tmp_path: Path) -> None:
+    for pin in story.decided["set"]:
+        pinned = asset_of(story.steps[pin.step].tables)[pin.refs[0]]
+        for step in story.steps[pin.step :]:
+            assets, now = step.tables["assets"], pinned
+            if pinned not in assets["id"]:
+                now = copied(step.after, tmp_path / f"{pinned}-{step.name}").show(pinned).id
+            assert assets.filter(id=now).select(*pin.pin).to_dicts() == [pin.pin], (step.name, pin)
+
+
+def test_an_id_is_never_given_to_another_thing(story: Story) -> None:
+    last_held: dict[int, set[str]] = {}
+    for step in story.steps:
+        held, highest = defaultdict(set), max(last_held, default=0)
+        for record, asset in asset_of(step.tables).items():
+            held[asset].add(record)
+        assert held.keys() == set(step.tables["assets"]["id"]), step.name
+        for asset, records in held.items():
+            assert asset > highest or records & last_held[asset], (step.name, asset)
+        last_held |= held
