@@ -1,6 +1,7 @@
 """Every error that Stocktake raises on purpose. A message says where, what, and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -33,7 +34,20 @@ class StoreError(StocktakeError):
     """The store cannot be opened or written."""
 
 
+class JobLostError(StocktakeError):
+    """The job was cancelled, or its lease has run out, so whoever works on it must stop."""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, with a leading space, or nothing."""
     nearest = get_close_matches(word.lower(), list(choices), n=1)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        install = f"pip install '.[{extra}]'"
+        raise UsageError(f"{error.name} is not installed. In Stocktake's folder, run: {install}") from None

@@ -1,6 +1,5 @@
 """Versioned tables over a database, in SQL that DuckDB and PostgreSQL share."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
@@ -9,11 +8,16 @@ import polars as pl
 
 from stocktake.core.plan import Edit
 from stocktake.errors import StoreError
-from stocktake.store.database import Database, quoted, sql_type
+from stocktake.store.database import Database
 from stocktake.store.schema import COMMITS, COUNTERS, FIXED, FORMAT, Stored
+from stocktake.store.sql import dtype_of, quoted, sql_type
 
 _VERSION = {"since": pl.Int64(), "until": pl.Int64()}
 _FEW = 32
+
+MOVED = "(moved)"
+"""The counter that marks a register whose copy elsewhere is now the real one."""
+_HAS_MOVED = "This register has moved to another store. Point [store] url in the project file to that one."
 
 
 def current(as_of: int | None = None, alias: str = "") -> str:
@@ -35,20 +39,27 @@ def among(column: str, values: pl.Series, frames: dict[str, object]) -> str:
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, moved_is_fine: bool = False) -> None:
         self.database = database
-        self._columns: dict[str, set[str]] = {}
+        self.columns: dict[str, dict[str, pl.DataType]] = {}
         self.refresh()
-        if self._columns and (found := self.counter("format")) != FORMAT:
-            database.close()
+        counters = self.counters() if COUNTERS.name in self.columns else {}
+        if (found := counters.get("format", FORMAT)) != FORMAT:
             raise StoreError(f"The store has format {found}, and this version of Stocktake reads format {FORMAT}.")
+        if MOVED in counters and not moved_is_fine:
+            raise StoreError(_HAS_MOVED)
 
     def refresh(self) -> None:
-        """Notes which tables and columns exist, which a transaction that is rolled back may have changed."""
-        listing = "select table_name, column_name from information_schema.columns where table_schema = current_schema()"
-        self._columns = defaultdict(set)
-        for table, column in self.database.query(listing).iter_rows():
-            self._columns[table].add(column)
+        """Notes which tables and columns exist, which another process or a rolled-back transaction may have changed."""
+        listing = """
+            select table_name, column_name, data_type from information_schema.columns
+            where table_schema = $schema order by table_name, ordinal_position
+            """
+        found: dict[str, dict[str, pl.DataType]] = {}
+        for table, column, kind in self.database.query(listing, schema=self.database.address.schema).iter_rows():
+            if table.startswith("_"):
+                found.setdefault(table, {})[column] = dtype_of(kind)
+        self.columns = found
 
     @contextmanager
     def rehearsal(self, wanted: bool) -> Iterator[None]:
@@ -57,30 +68,44 @@ class Store:
             with self.database.rehearsal() if wanted else nullcontext():
                 yield
         except BaseException:
-            self.refresh()
+            self.columns = {}
             raise
         if wanted:
-            self.refresh()
+            self.columns = {}
 
     def ensure(self, tables: Iterable[Stored]) -> None:
         """Adds the tables and columns that are missing. Nothing is ever dropped."""
-        is_new, statements = COUNTERS.name not in self._columns, []
-        for table in (*FIXED, *tables):
-            wanted = {table.physical(name): dtype for name, dtype in table.columns.items()} | (
-                _VERSION if table.key else {}
-            )
-            present = self._columns[table.name]
+        tables = [*FIXED, *tables]
+        if self._statements(tables):
+            self.refresh()
+        if self._statements(tables):
+            with self.database.transaction():
+                self.refresh()  # Another process may have made them while this one waited its turn.
+                is_new = COUNTERS.name not in self.columns
+                self.create(tables)
+                self.set_counters({"format": FORMAT} if is_new else {})
+
+    def create(self, tables: Sequence[Stored]) -> None:
+        schema = self.database.address.schema
+        # Asked first, since even "if not exists" needs a right that the owner of a schema can do without.
+        if self.database.query("select 1 as found from pg_namespace where nspname = $schema", schema=schema).is_empty():
+            self.database.execute(f"create schema {quoted(schema)}")
+        for statement in self._statements(tables):
+            self.database.execute(statement)
+        self.refresh()
+
+    def _statements(self, tables: Iterable[Stored]) -> list[str]:
+        statements = []
+        for table in tables:
+            wanted = {table.physical(name): dtype for name, dtype in table.columns.items()}
+            wanted |= _VERSION if table.key else {}
+            present = self.columns.get(table.name, {})
             missing = [f"{quoted(name)} {sql_type(dtype)}" for name, dtype in wanted.items() if name not in present]
             if present:
                 statements += [f"alter table {quoted(table.name)} add column {column}" for column in missing]
             else:
                 statements.append(f"create table {quoted(table.name)} ({', '.join(missing)})")
-            present.update(wanted)
-        if statements:
-            with self.database.transaction():
-                self.database.execute("; ".join(statements))
-                if is_new:
-                    self.set_counters({"format": FORMAT})
+        return statements
 
     def read(
         self,
@@ -127,8 +152,11 @@ class Store:
 
     def append(self, table: Stored, rows: pl.DataFrame) -> None:
         if rows.height:
-            said = [column for column in rows if column.count()]  # Wide rows are mostly empty columns.
-            self.database.append(table.name, pl.DataFrame(said).rename(table.physical))
+            types = table.columns | _VERSION
+            said = [
+                column.cast(types[column.name]) for column in rows if column.count()
+            ]  # Most of a wide row is empty.
+            self.database.append(table.name, pl.DataFrame(said).rename(table.physical), table.physical_indexes)
 
     def write(self, table: Stored, edit: Edit, commit: int) -> None:
         """Ends the old versions and begins the new ones."""
@@ -183,6 +211,8 @@ class Store:
             self.replace(COUNTERS, pl.DataFrame(list(counters.items()), COUNTERS.columns, orient="row"), by="name")
 
     def next_commit(self) -> int:
+        if MOVED in self.counters():
+            raise StoreError(_HAS_MOVED)
         return int(self.database.query(f"select coalesce(max(number), 0) + 1 from {COMMITS.name}").item())
 
     def record_commit(self, number: int, job: int, kind: str, *, changed: bool) -> None:

@@ -1,54 +1,132 @@
-"""The little that the store needs of a database."""
+"""A connection to one schema, with transactions, which the threads of one job share."""
 
-from contextlib import AbstractContextManager
-from typing import Protocol
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import RLock
 
 import polars as pl
 
+from stocktake.errors import StoreError, needs_extra
+from stocktake.store.connections import Connection
+from stocktake.store.connections.embedded import Embedded, hold
 
-class Database(Protocol):
-    """In SQL, `$name` is a parameter. A parameter that is a frame stands, without the `$`, as a table."""
 
-    def query(self, sql: str, /, **parameters: object) -> pl.DataFrame: ...
+@dataclass(frozen=True)
+class Address:
+    """Where a register is: at a PostgreSQL URL, or else in a file."""
 
-    def execute(self, sql: str, /, **parameters: object) -> None: ...
+    file: Path
+    schema: str
+    url: str | None = field(default=None, repr=False)
 
-    def append(self, table: str, rows: pl.DataFrame) -> None:
-        """Adds rows in bulk. Columns that the frame lacks are null."""
+    def open(self, on_wait: Callable[[], None] = lambda: None) -> "Database":
+        connection = self._connect(on_wait)
+        connection.use(self.schema)
+        return Database(connection, self)
 
-    def transaction(self) -> AbstractContextManager[None]:
-        """Commits whole or not at all, while other threads wait. One inside another is part of the outer one."""
+    def _connect(self, on_wait: Callable[[], None]) -> Connection:
+        if self.url:
+            with needs_extra("postgres"):
+                from stocktake.store.connections.postgres import Postgres
+            return Postgres(self.url)
+        tries = 0
+        while not (connection := hold(self.file) or self._through_holder()):
+            time.sleep(0.05)
+            if (tries := tries + 1) == 4:
+                on_wait()
+        return connection
+
+    def _through_holder(self) -> Connection | None:
+        from stocktake.store.connections.relay import reach_holder
+
+        return reach_holder(self.file)
+
+
+class Database:
+    """In SQL, `$name` is a parameter. A parameter that is a frame stands, without the `$`, after `from`."""
+
+    def __init__(self, connection: Connection, address: Address) -> None:
+        self.connection, self.address = connection, address
+        self._statement, self._writer = RLock(), RLock()
+        self._in_transaction = False
+
+    def query(self, sql: str, /, **parameters: object) -> pl.DataFrame:
+        with self._statement:
+            return self.connection.query(sql, parameters)
+
+    def latest(self, sql: str) -> pl.DataFrame:
+        """A query that sees what others have committed since this transaction began."""
+        with self._statement:
+            return self.connection.query(sql, {}, latest=True)
+
+    def execute(self, sql: str, /, **parameters: object) -> None:
+        with self._statement:
+            self.connection.execute(sql, parameters)
+
+    def append(self, table: str, rows: pl.DataFrame, indexes: tuple[str, ...] = ()) -> None:
+        with self._statement:
+            self.connection.append(table, rows, indexes)
+
+    def lock_briefly(self, name: str) -> None:
+        with self._statement:
+            self.connection.lock_briefly(name)
+
+    def label(self, label: str) -> None:
+        with self._statement:
+            self.connection.label(label)
+
+    def evict(self, label: str) -> None:
+        with self._statement:
+            self.connection.evict(label)
+
+    def signal(self, message: str) -> None:
+        with self._statement:
+            self.connection.signal(message)
+
+    @contextmanager
+    def transaction(self, lock: str | None = None) -> Iterator[None]:
+        """Commits whole or not at all, under a lock: by default the schema's. One inside another is part of it."""
+        with self._writer, self._transaction(lock or self.address.schema, commit=True):
+            yield
 
     def rehearsal(self) -> AbstractContextManager[None]:
-        """A transaction that all threads share, and that is never committed."""
+        """A transaction that takes in those of all threads, and is never committed."""
+        return self._transaction(self.address.schema, commit=False)
 
-    def read_only_query(self, sql: str, views: dict[str, str]) -> pl.DataFrame:
-        """Runs a user's single SELECT over the named views."""
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Reads that agree with each other, whatever commits meanwhile. They wait for no one."""
+        return self._transaction(None, commit=False)
 
-    def close(self) -> None: ...
+    @contextmanager
+    def _transaction(self, lock: str | None, *, commit: bool) -> Iterator[None]:
+        if self._in_transaction:
+            yield
+            return
+        self._in_transaction = True
+        try:
+            with self._statement:
+                self.connection.begin(lock)
+            yield
+        except BaseException:
+            with suppress(StoreError):  # The first error is the one to tell.
+                self._end(commit=False)
+            raise
+        self._end(commit=commit)
 
+    def _end(self, *, commit: bool) -> None:
+        with self._statement:
+            self._in_transaction = False
+            self.connection.end(commit)
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    def shared(self) -> AbstractContextManager[None]:
+        """Lets other processes in for as long as this one holds an embedded file."""
+        from stocktake.store.connections.relay import serving
 
+        return serving(self.address.file) if isinstance(self.connection, Embedded) else nullcontext()
 
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-_SQL_TYPES: dict[pl.DataType, str] = {
-    pl.String(): "text",
-    pl.List(pl.String): "text[]",
-    pl.Boolean(): "boolean",
-    pl.Int8(): "smallint",
-    pl.Int32(): "integer",
-    pl.Int64(): "bigint",
-    pl.Float64(): "double precision",
-    pl.Decimal(18, 4): "decimal(18, 4)",
-    pl.Date(): "date",
-    pl.Datetime("us", "UTC"): "timestamptz",
-}
-
-
-def sql_type(dtype: pl.DataType) -> str:
-    return _SQL_TYPES[dtype]
+    def close(self) -> None:
+        with self._statement:
+            self.connection.close()

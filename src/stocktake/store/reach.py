@@ -8,8 +8,8 @@ from stocktake.config.model import Table
 from stocktake.core.arrays import gather, positions
 from stocktake.core.records import GONE, QUIET
 from stocktake.store import Store, among
-from stocktake.store.database import quoted
 from stocktake.store.schema import Stored, parts, sightings
+from stocktake.store.sql import quoted
 
 MOST_ROUNDS = 8
 """Past this many steps outward, taking the whole table is cheaper."""

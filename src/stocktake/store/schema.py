@@ -30,6 +30,12 @@ class Stored:
     key: tuple[str, ...] = ()
     """What tells the current rows apart. A table with a key is versioned."""
     kept_as: dict[str, str] = field(default_factory=dict)
+    indexes: tuple[str, ...] = ()
+    """The columns by which a few rows are looked for among very many."""
+
+    @property
+    def physical_indexes(self) -> tuple[str, ...]:
+        return tuple(map(self.physical, self.indexes))
 
     def physical(self, column: str) -> str:
         return self.kept_as.get(column, column)
@@ -59,15 +65,51 @@ JOBS = Stored(
         "kind": _TEXT,
         "detail": _TEXT,
         "who": _TEXT,
-        "status": _TEXT,
+        "state": _TEXT,
+        "outcome": _TEXT,  # The state in which it ended, which NOTIFIED does not tell.
+        "submitted_at": _TIME,
         "started_at": _TIME,
+        "finished_at": _TIME,
         "seconds": pl.Float64(),
         **dict.fromkeys(FIGURES, _NUMBER),
         "errors": _TEXT,
         "undoes": _NUMBER,
+        "attempt": _NUMBER,
+        "worker": _TEXT,
+        "queued": pl.Boolean(),
+        "orders": _TEXT,
+        "summary": _TEXT,
     },
 )
-CHANGES = Stored("_changes", {"commit": _NUMBER, **CHANGE})
+LEASES = Stored("_leases", {"job": _NUMBER, "attempt": _NUMBER, "expires_at": _TIME})
+"""Apart from the jobs, so that a heartbeat never conflicts with a job's commit."""
+STEPS = Stored(
+    "_steps",
+    {
+        "job": _NUMBER,
+        "step": _TEXT,
+        "status": _TEXT,
+        "rows": _NUMBER,
+        "started_at": _TIME,
+        "seconds": pl.Float64(),
+        "result": _TEXT,
+    },
+)
+NOTICES = Stored(
+    "_notices",
+    {
+        "id": _NUMBER,
+        "job": _NUMBER,
+        "alert": _TEXT,  # In place of a job: that a feed is overdue.
+        "recipient": _TEXT,
+        "attempts": _NUMBER,
+        "due_at": _TIME,
+        "delivered_at": _TIME,
+        "error": _TEXT,
+    },
+)
+SCHEDULES = Stored("_schedules", {"name": _TEXT, "definition": _TEXT, "due_at": _TIME})
+CHANGES = Stored("_changes", {"commit": _NUMBER, **CHANGE}, indexes=("row_id",))
 WARNINGS = Stored("_warnings", {"job": _NUMBER, "level": _NUMBER, **WARNING})
 
 LAYOUTS = Stored("_layouts", {"id": _SMALL, "source": _SMALL, "name": _TEXT, "layout": _TEXT})
@@ -97,6 +139,10 @@ FIXED = (
     COMMITS,
     UNDONE,
     JOBS,
+    LEASES,
+    STEPS,
+    NOTICES,
+    SCHEDULES,
     CHANGES,
     WARNINGS,
     LAYOUTS,
@@ -123,13 +169,24 @@ def said(source: int, slots: list[str]) -> Stored:
         "first_seen": _TIME,
         "listed_at": _TIME,
     }
-    return Stored(f"_said_{source}", columns | dict.fromkeys(slots, _TEXT), ("record",))
+    return Stored(
+        f"_said_{source}", columns | dict.fromkeys(slots, _TEXT), ("record",), indexes=("record", "since", "until")
+    )
 
 
 def sightings(source: int) -> Stored:
     """When each record was last observed. That moves daily, so it is not versioned; one step back is kept."""
     columns = {"record": _NUMBER, "observed_at": _TIME, "moved_in": _NUMBER, "earlier": _TIME, "earlier_in": _NUMBER}
     return Stored(f"_sightings_{source}", columns)
+
+
+_INDEXES = {
+    "rows": ("id",),
+    "members": ("record", "row"),
+    "tokens": ("row", "token"),
+    "reviews": ("row",),
+    "disputes": ("row",),
+}
 
 
 def parts(table: Table) -> dict[Part, Stored]:
@@ -148,6 +205,12 @@ def parts(table: Table) -> dict[Part, Stored]:
         shapes["merged"] = (MERGED, ("row",))
         shapes["reviews"] = (pl.Schema({"id": _NUMBER, **REVIEW}), ("id", "row"))
     return {
-        part: Stored(f"_{part}_{table.name}", dict(columns), key, kept_as if part in ("rows", "unpinned") else {})
+        part: Stored(
+            f"_{part}_{table.name}",
+            dict(columns),
+            key,
+            kept_as if part in ("rows", "unpinned") else {},
+            _INDEXES.get(part, ()),
+        )
         for part, (columns, key) in shapes.items()
     }

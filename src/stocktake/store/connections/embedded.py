@@ -1,0 +1,145 @@
+"""The embedded database: one DuckDB file, which one process holds and all its threads share."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Lock, RLock
+
+import duckdb
+import polars as pl
+from filelock import FileLock, Timeout
+
+from stocktake.errors import StoreError
+from stocktake.store.connections.duck import Batches, open_duckdb
+from stocktake.store.sql import quoted
+
+_held: dict[Path, "_File"] = {}
+_holding = Lock()
+
+
+class _File:
+    def __init__(self, path: Path, lock: FileLock) -> None:
+        self.path, self.lock, self.root = path, lock, open_duckdb(path)
+        self.connections: list[Embedded] = []
+        self.locks: defaultdict[str, Lock] = defaultdict(Lock)
+
+
+def hold(path: Path) -> "Embedded | None":
+    """A connection to the file, or None while another process holds it."""
+    with _holding:
+        if path not in _held:
+            # DuckDB refuses a second process with an error like any other; this lock tells the two apart.
+            lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+            try:
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+                lock.acquire(blocking=False)
+                _held[path] = _File(path, lock)
+            except Timeout:
+                return None
+            except (OSError, duckdb.Error) as error:
+                lock.release()
+                raise StoreError(f"The store {path} cannot be opened: {error}") from None
+        return Embedded(_held[path])
+
+
+class Embedded:
+    def __init__(self, file: _File) -> None:
+        self._file, self._cursor = file, file.root.cursor()
+        self._locks: list[Lock] = []
+        self._inbox: SimpleQueue[str] | None = None
+        self._in_transaction = self._evicted = False
+        self._label, self._busy = "", RLock()
+        file.connections.append(self)
+
+    @contextmanager
+    def _bound(self, parameters: Mapping[str, object]) -> Iterator[dict[str, object] | None]:
+        frames = {name: value for name, value in parameters.items() if isinstance(value, pl.DataFrame)}
+        try:
+            with self._busy:
+                if self._evicted:
+                    raise StoreError("This connection was ended, because the lease on its job had run out.")
+                for name, frame in frames.items():
+                    self._cursor.register(name, Batches(frame))
+                yield {name: value for name, value in parameters.items() if name not in frames} or None
+                for name in frames:
+                    self._cursor.unregister(name)
+        except (duckdb.OperationalError, duckdb.FatalException) as error:
+            raise StoreError(f"The store {self._file.path} failed: {error}") from None
+
+    def query(self, sql: str, parameters: Mapping[str, object], latest: bool = False) -> pl.DataFrame:
+        with (
+            self._bound(parameters) as values,
+            self._file.root.cursor() if latest else contextlib.nullcontext(self._cursor) as cursor,
+        ):
+            return pl.DataFrame(cursor.sql(sql, params=values))
+
+    def execute(self, sql: str, parameters: Mapping[str, object]) -> None:
+        with self._bound(parameters) as values:
+            self._cursor.execute(sql, values)
+
+    def append(self, table: str, rows: pl.DataFrame, indexes: tuple[str, ...]) -> None:
+        columns = ", ".join(map(quoted, rows.columns))
+        self.execute(f"insert into {quoted(table)} ({columns}) select * from appended", {"appended": rows})
+
+    def begin(self, lock: str | None) -> None:
+        if lock:
+            self.lock_briefly(lock)
+        self._in_transaction = True
+        self.execute("begin", {})
+
+    def lock_briefly(self, name: str) -> None:
+        with _holding:
+            lock = self._file.locks[name]
+        if lock not in self._locks:
+            lock.acquire()
+            self._locks.append(lock)
+
+    def end(self, commit: bool) -> None:
+        try:
+            self._in_transaction = False
+            self.execute("commit" if commit else "rollback", {})
+        finally:
+            while self._locks:
+                self._locks.pop().release()
+
+    def use(self, schema: str) -> None:
+        with _holding:
+            self.execute(f"create schema if not exists {quoted(schema)}; use {quoted(schema)}", {})
+
+    def signal(self, message: str) -> None:
+        for connection in list(self._file.connections):
+            if connection._inbox:
+                connection._inbox.put(message)
+
+    def wait(self, seconds: float) -> list[str]:
+        self._inbox = self._inbox or SimpleQueue()
+        try:
+            return [self._inbox.get(timeout=seconds)]
+        except Empty:
+            return []
+
+    def label(self, label: str) -> None:
+        self._label = label
+
+    def evict(self, label: str) -> None:
+        for other in list(self._file.connections):
+            if other._label == label and other is not self:
+                with other._busy:
+                    if other._in_transaction:
+                        other.end(commit=False)
+                    other._evicted = True
+
+    def close(self) -> None:
+        if self._in_transaction:
+            with contextlib.suppress(StoreError):
+                self.end(commit=False)
+        self._cursor.close()
+        with _holding:
+            self._file.connections.remove(self)
+            if not self._file.connections:
+                del _held[self._file.path]
+                self._file.root.close()
+                self._file.lock.release()

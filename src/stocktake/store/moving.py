@@ -1,0 +1,46 @@
+"""Copies a whole register from one database to another."""
+
+from collections.abc import Callable
+
+from stocktake.errors import StoreError, UsageError
+from stocktake.store import MOVED, Store
+from stocktake.store.database import Database
+from stocktake.store.queue import PROCESSING, Queue
+from stocktake.store.schema import COMMITS, COUNTERS, JOBS, Stored
+from stocktake.store.sql import quoted
+
+
+def check_move(source: Store, target: Database) -> None:
+    Queue(source.database).reap()
+    if source.count(JOBS, f"state = '{PROCESSING}'"):
+        raise UsageError("A job is running. Wait for it, or cancel it, and stop the workers before moving the store.")
+    present = Store(target, moved_is_fine=True)
+    if COMMITS.name in present.columns and present.count(COMMITS) and MOVED not in present.counters():
+        raise UsageError(f'The schema "{target.address.schema}" of that store holds a register already.')
+
+
+def copy_register(
+    source: Store, target: Database, known: dict[str, Stored], on_table: Callable[[str, int, int], None]
+) -> int:
+    """Every table, with its history and the columns of fields that the model no longer has. Returns the rows copied.
+
+    Call it inside a transaction of each database.
+    """
+    source.refresh()
+    copy, rows = Store(target, moved_is_fine=True), 0
+    for name in list(copy.columns):
+        target.execute(f"drop table {quoted(name)}")
+    copy.refresh()
+    tables = [
+        Stored(name, columns, indexes=known[name].physical_indexes if name in known else ())
+        for name, columns in source.columns.items()
+    ]
+    copy.create(tables)
+    for done, table in enumerate(tables):
+        on_table(table.name, done, len(tables))
+        content = source.read(table)
+        copy.append(table, content)
+        if copy.count(table) != content.height:
+            raise StoreError(f"{table.name} did not arrive whole. Nothing was moved.")
+        rows += content.height * (table.name != COUNTERS.name)
+    return rows

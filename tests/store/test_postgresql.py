@@ -1,0 +1,120 @@
+import subprocess
+import sys
+
+import pytest
+from servers import PASSWORD, free_port
+from workbench import Workbench
+
+from stocktake import Project, StoreError, UsageError
+from stocktake.demo import write_estate
+
+REPORTS = (
+    "overlap",
+    "quiet",
+    "gone",
+    "retired",
+    "unseen",
+    "unlisted",
+    "owners",
+    "warranties",
+    "disagreements",
+    "quality",
+)
+
+
+def live_through(project):
+    """A history with every kind of job in it."""
+    project.run()
+    project.merge("shop-01", "shop-test")
+    project.set("LON-LT-127", "site", "St. John's $1", why="it's {moved}")
+    project.split("ledger/004116")
+    project.answer("ignore", kind="ambiguous", rule="mac")
+    project.rollback(2)
+    project.rollback("last")
+    project.forget("directory")
+    project.add({"serial": "BYHAND77", "cost": "12.50"})
+
+
+def contents(project):
+    tables = {name: project.export(name) for name in [*project.model.tables, "reviews", "exceptions"]}
+    tables["records"] = project.export("records").drop("first_seen")
+    tables["changes"] = project.export("changes").drop("time")
+    tables["then"] = project.export("assets", as_of="job:3", where="cost > 1000")
+    tables["history"] = project.history("LON-LT-127").drop("time")
+    tables["explained"] = project.explain("BER-LT-116").fields
+    tables |= {name: project.report(name).rows for name in REPORTS}
+    tables["coverage"] = project.report("coverage", "ledger", "agent", where="site = 'London'").rows
+    return {name: rows.rows() for name, rows in tables.items()}
+
+
+def test_one_history_gives_the_same_register_on_both_stores_and_moves_between_them(tmp_path, postgresql, monkeypatch):
+    for name in ("embedded", "shared"):
+        write_estate(tmp_path / name)
+    embedded = Project(tmp_path / "embedded")
+    live_through(embedded)
+    wanted, jobs = contents(embedded), embedded.export("jobs")
+    with monkeypatch.context() as patch:
+        patch.setenv("STOCKTAKE_STORE", postgresql.url)
+        shared = Project(tmp_path / "shared")
+    live_through(shared)
+    assert contents(shared) == wanted
+
+    file = tmp_path / "embedded" / "stocktake.toml"
+    original = file.read_text()
+    file.write_text(f'{original}\n[store]\nschema = "moved"\n')
+    Project(file).move_store(postgresql.url)
+    with pytest.raises(StoreError, match="has moved"):
+        embedded.export("assets")
+    file.write_text(f'{original}\n[store]\nschema = "moved"\nurl = "{postgresql.url}"\n')
+    moved = Project(file)
+    assert contents(moved) == wanted
+    assert moved.export("jobs").equals(jobs)
+    assert moved.run(["ledger", "agent"]).accepted == 0
+
+    moved.move_store(None)
+    assert contents(embedded) == wanted
+    assert embedded.rollback("last").removed == 1
+
+
+def test_a_move_never_overwrites_a_register(tmp_path, postgresql):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        bench = Workbench(tmp_path / name)
+        bench.settings = '[store]\nschema = "taken"'
+        bench.run(agent=f"key,serial | a,{name}")
+        if name == "first":
+            bench.project.move_store(postgresql.url)
+    with pytest.raises(UsageError, match="holds a register already"):
+        bench.project.move_store(postgresql.url)
+    assert bench.values("agent/a", "serial") == "second"
+
+
+def test_owning_one_schema_is_enough(bench, postgresql):
+    postgresql.as_admin(
+        f"create role modest login password '{PASSWORD}'",
+        "grant connect on database inventory to modest",
+        "create schema granted authorization modest",
+    )
+    bench.settings = f'[store]\nurl = "{postgresql.url.replace("stocktake:", "modest:")}"\nschema = "granted"'
+    assert bench.run(agent="key,serial | a,SER100A").inserted == 1
+    bench.settings = bench.settings.replace("granted", "other")
+    with pytest.raises(StoreError, match="permission denied"):
+        bench.project.run()
+
+
+@pytest.mark.parametrize("fault", ["port", "password", "database", "at sign", "percent"])
+def test_a_database_that_cannot_be_reached_gives_one_line_and_no_password(bench, postgresql, fault):
+    right, wrong, says = {
+        "port": (str(postgresql.port), str(free_port()), "refused"),
+        "password": (PASSWORD, f"{PASSWORD}x", "password authentication failed"),
+        "database": ("inventory", "absent", "does not exist"),
+        "at sign": (PASSWORD, f"a@{PASSWORD}", "percent-encoded"),
+        "percent": (PASSWORD, f"%{PASSWORD}", "percent-encoded"),
+    }[fault]
+    bench.settings = f'[store]\nurl = "{postgresql.url.replace(right, wrong)}"'
+    bench.write_project_file()
+    done = subprocess.run([sys.executable, "-m", "stocktake", "run"], cwd=bench.folder, capture_output=True, text=True)
+    assert done.returncode == (2 if says == "percent-encoded" else 1)
+    assert says in done.stderr.splitlines()[-1]
+    assert len(done.stderr.splitlines()) == done.returncode
+    assert PASSWORD not in done.stdout + done.stderr
