@@ -1,29 +1,63 @@
 """The project file and the data model, typed and validated."""
 
 import re
+from datetime import timedelta
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from stocktake.config.model import MANUAL, Model, Source, Table
-from stocktake.config.reading import Location, Problems, explain, read_project_file
-from stocktake.config.syntax import Mapping, SourceSection
+from stocktake.config import tenants
+from stocktake.config.graph import check_graph
+from stocktake.config.model import MANUAL, Model, Setup, Source, Table
+from stocktake.config.operation import recipient_fault
+from stocktake.config.reading import Location, Problems, explain, parse, validated
+from stocktake.config.syntax import Mapping, ProjectFile, SourceSection
 from stocktake.config.tables import DERIVED_FIELDS, build_tables, known
-from stocktake.errors import UsageError
+from stocktake.errors import ConfigError, UsageError
 
 
-def load_model(path: Path) -> Model:
-    """The model that a project file describes. Raises one `ConfigError` that lists every fault."""
-    problems = Problems()
-    file = read_project_file(path, problems)
+def load_setup(path: Path) -> Setup:
+    """What a project file describes. Raises one `ConfigError` that lists every fault."""
+    problems, shared = Problems(), parse(path)
+    listed = shared.pop("tenants", {})
+    if not (isinstance(listed, dict) and all(isinstance(own, dict) for own in listed.values())):
+        raise ConfigError(path.name, ["tenants: each should be a table of its own, as in [tenants.acme]."])
+    for_all = validated({key: shared.pop(key) for key in tenants.FOR_ALL if key in shared}, problems)
+    models: dict[str | None, Model] = {}
+    for name, own in listed.items():
+        its, at = Problems(), ("tenants", name)
+        if not tenants.NAME.fullmatch(name):
+            problems.add(at, "a name is up to 30 lower-case letters, digits, dashes and underscores.")
+        for key in own.keys() & set(tenants.FOR_ALL):
+            its.add((key,), "is the same for all tenants, so it belongs at the top of the file.")
+        models[name] = _model(validated(tenants.settings_of(name, shared, own), its), its)
+        problems.adopt(its, at)
+    tenants.check_apart(models, shared, problems)
+    models = models or {None: _model(validated(shared, problems), problems)}
+    if not timedelta(seconds=1) <= for_all.jobs.lease:
+        problems.add(("jobs", "lease"), "should be at least one second.")
+    problems.raise_if_any(path.name)
+    return Setup(models, for_all.store, for_all.cluster.address, for_all.jobs.lease)
+
+
+def _model(file: ProjectFile, problems: Problems) -> Model:
     tables = build_tables(file, problems)
-    for name, settings in file.sources.items():
+    enabled = {name: settings for name, settings in file.sources.items() if settings.enabled}
+    for name, settings in enabled.items():
         _check_source(name, settings, tables, problems)
     for table in tables.values():
         _check_defaults(table, problems)
-    problems.raise_if_any(path.name)
-    sources = {name: Source(name, rank, settings) for rank, (name, settings) in enumerate(file.sources.items())}
-    return Model(tables, sources, file.warning_level, tuple(file.reports.retired_statuses))
+    for kind, sections in (("sources", enabled), ("tables", file.tables)):
+        for name, section in sections.items():
+            for earlier in section.after:
+                known("source or table", earlier, [*file.sources, *tables], (kind, name, "after"), problems)
+    for recipient in [*file.notify.to, *(each for listed in file.notify.people.values() for each in listed)]:
+        if (fault := recipient_fault(recipient, file.notify)) and not problems.has(("notify",)):
+            problems.add(("notify",), fault)
+    sources = {name: Source(name, rank, settings) for rank, (name, settings) in enumerate(enabled.items())}
+    model = Model(tables, sources, file.warning_level, tuple(file.reports.retired_statuses), file.schedule, file.notify)
+    check_graph(model, problems)
+    return model
 
 
 def reading_settings(given: dict[str, str | None]) -> SourceSection:

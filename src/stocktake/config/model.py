@@ -1,8 +1,10 @@
 """A checked project, as the engine sees it: tables, fields, rules, references and sources."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 
+from stocktake.config.operation import NotifySection, ScheduleSection, StoreSection
 from stocktake.config.syntax import Comparison, FieldType, SourceSection
 
 MANUAL = "manual"
@@ -85,6 +87,7 @@ class Table:
     insert: bool = True
     update: bool = True
     log_changes: bool = True
+    after: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def is_lookup(self) -> bool:
@@ -122,6 +125,11 @@ class Source:
             return self.settings.observes
         return self.settings.observed_at is not None or not {"cost", "purchased_on"} & self.settings.fields.keys()
 
+    @property
+    def overdue_after(self) -> timedelta | None:
+        """A ledger may rightly stay the same for months."""
+        return self.settings.overdue_after or (self.settings.quiet_after if self.observes else None)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -130,3 +138,16 @@ class Model:
     sources: dict[str, Source] = field(default_factory=dict)
     warning_level: int = 4
     retired_statuses: tuple[str, ...] = ()
+    schedule: ScheduleSection | None = None
+    notify: NotifySection = field(default_factory=NotifySection.model_construct)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A whole project file."""
+
+    models: dict[str | None, Model]
+    """By tenant. A project without tenants has one, under None."""
+    store: StoreSection
+    cluster: str | None
+    lease: timedelta

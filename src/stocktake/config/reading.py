@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -29,16 +30,20 @@ class Problems:
     def has(self, location: Location) -> bool:
         return any(earlier[: len(location)] == location for earlier, _ in self._found)
 
+    def adopt(self, others: "Problems", under: Location) -> None:
+        """Takes a tenant's problems. One that it shares with an earlier tenant is told once."""
+        told = {(where[len(under) :], message) for where, message in self._found}
+        self._found += [((*under, *where), message) for where, message in others._found if (where, message) not in told]
+
     def raise_if_any(self, file: str) -> None:
         if self._found:
             lines = [f"{'.'.join(str(part) for part in where)}: {message}" for where, message in self._found]
             raise ConfigError(file, list(dict.fromkeys(lines)))
 
 
-def read_project_file(path: Path, problems: Problems) -> ProjectFile:
-    """The project laid over the built-in model, less the entries at fault, so that checking can go on."""
-    built_in = tomllib.loads((files("stocktake.config") / "it_model.toml").read_text("utf-8"))
-    settings = _overlay(built_in, _with_environment(_parse(path), (), problems))
+def validated(settings: dict[str, Any], problems: Problems) -> ProjectFile:
+    """The settings laid over the built-in model, less the entries at fault, so that checking can go on."""
+    settings = _with_environment(overlay(_built_in(), settings), (), problems)
     while True:
         try:
             return ProjectFile.model_validate(settings)
@@ -50,7 +55,12 @@ def read_project_file(path: Path, problems: Problems) -> ProjectFile:
                 _drop(settings, fault["loc"][:-1] if fault["type"] == "missing" else fault["loc"])
 
 
-def _parse(path: Path) -> dict[str, Any]:
+@cache
+def _built_in() -> dict[str, Any]:
+    return tomllib.loads((files("stocktake.config") / "it_model.toml").read_text("utf-8"))
+
+
+def parse(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except FileNotFoundError:
@@ -80,28 +90,30 @@ def _with_environment(value: Any, location: Location, problems: Problems) -> Any
     return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
 
 
-def _overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _overlay(base[key], value) if both_tables else value
+        merged[key] = overlay(base[key], value) if both_tables else value
     return merged
 
 
 def explain(fault: ErrorDetails) -> str:
+    instead = "" if fault["loc"][0] in ("store", "notify") else f", not {fault['input']!r}"  # These hold secrets.
     match fault["type"]:
         case "extra_forbidden":
             return "unknown key." + suggestion(str(fault["loc"][-1]), keys_allowed_at(fault["loc"][:-1]))
         case "missing":
             return "is missing."
         case "model_type" | "dict_type":
-            return f"should be a table, not {fault['input']!r}."
+            return f"should be a table{instead}."
         case "string_pattern_mismatch":
-            return f"should be one character, not {fault['input']!r}."
+            wanted = "one character" if "separator" in fault["loc"] else "up to 30 lower-case letters, digits and _"
+            return f"should be {wanted}{instead}."
         case "value_error":
             return fault["msg"].removeprefix("Value error, ") + "."
         case _:
-            return re.sub(r"^\w+ (?=should)", "", fault["msg"]) + f", not {fault['input']!r}."
+            return re.sub(r"^\w+ (?=should)", "", fault["msg"]) + f"{instead}."
 
 
 def _drop(settings: Any, location: Location) -> None:

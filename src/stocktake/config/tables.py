@@ -13,7 +13,7 @@ from stocktake.errors import suggestion
 NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 BAD_NAME = "a name is up to 40 lower-case letters, digits and underscores, and starts with a letter."
 DERIVED_FIELDS = ("id", "presence", "last_seen")
-LOGS = ("records", "changes", "reviews", "exceptions", "jobs", "warnings", "decisions", "staging", "sources")
+LOGS = ("records", "changes", "reviews", "exceptions", "jobs", "warnings", "decisions", "staging", "sources", "steps")
 """What can be exported besides the model's tables, whose names are therefore taken."""
 
 
@@ -89,10 +89,16 @@ class _Builder:
             insert=section.insert,
             update=section.update,
             log_changes=section.log_changes,
+            after=tuple(section.after),
         )
 
     def _references(self, names: list[str]) -> tuple[Reference, ...]:
-        targets = [self.built[name] for name in dict.fromkeys(names) if name in self.built]
+        targets = [self.built[name] for name in names if name in self.built]
+        # A key may borrow from another table, as a contact's does from organizations, which is then referred to too.
+        lenders = [
+            each.levels[-1] for target in targets for each in target.references if set(each.fields) & set(target.key)
+        ]
+        targets = list({target.name: target for target in [*targets, *(self.built[name] for name in lenders)]}.values())
         references = []
         for target in targets:
             if not target.is_lookup:

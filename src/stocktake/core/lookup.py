@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from stocktake.config.model import Source, Table, Trust
+from stocktake.config.model import MANUAL, Source, Table, Trust
 from stocktake.core.keys import composite_key, is_unique, unique_key
 from stocktake.core.ranking import standing
 
@@ -62,6 +62,14 @@ class Lookup:
             row=pl.coalesce("by_unique", pl.when(fits).then("by_composite")),
             waiting=first.is_null() & pl.coalesce("unique", "composite").is_not_null(),
         )
+
+    def allowed(self, claims: pl.DataFrame) -> pl.DataFrame:
+        """The claims of the sources that may touch this table, with whether each `may_insert`."""
+        gate, source = self.table.added_by, pl.col("_source")
+        barred = [number for number, each in self.sources.items() if gate and not getattr(each.settings, gate)]
+        by_hand = [number for number, each in self.sources.items() if each.name == MANUAL]
+        may_insert = source.is_null() | source.is_in(by_hand) | self.table.insert
+        return claims.remove(source.is_in(barred)).with_columns(may_insert=may_insert)
 
     def admit(self, claims: pl.DataFrame, *, direct: bool = False) -> pl.Series:
         """Adds the rows and keys that the claims need, lets them update rows, and returns each claim's row.

@@ -65,7 +65,7 @@ def _not_in(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
 @dataclass
 class Plan:
     edits: dict[tuple[Part, str], Edit] = field(default_factory=dict)
-    changes: list[pl.DataFrame] = field(default_factory=list)
+    changes: dict[str, pl.DataFrame] = field(default_factory=dict)
     """Every table's changes, whether or not they are to be logged."""
     counters: dict[str, int] = field(default_factory=dict)
     warnings: list[pl.DataFrame] = field(default_factory=list)
@@ -74,10 +74,12 @@ class Plan:
         edit = Edit.between(old, new)
         if edit:
             self.edits[part, table] = edit
+        else:
+            self.edits.pop((part, table), None)
         return edit
 
     def all_changes(self) -> pl.DataFrame:
-        return pl.concat([pl.DataFrame(schema=CHANGE), *self.changes])
+        return pl.concat([pl.DataFrame(schema=CHANGE), *(self.changes[name] for name in sorted(self.changes))])
 
 
 def changes(

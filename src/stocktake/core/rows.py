@@ -68,31 +68,27 @@ def plan_matched(
         return _or_pinned(named, some, pins, reference.fields if reference else (column,))
 
     edit = _edit_rows(plan, table, stored, derived, rows, pins)
-    plan.changes.append(changes(table, edit, source_of, merged))
+    plan.changes[table.name] = changes(table, edit, source_of, merged)
     return disputes(records, resolver.ranking.row, derived)
 
 
-def plan_lookups(plan: Plan, lookups: Lookups, stored: dict[str, StoredRows], keys: dict[str, pl.DataFrame]) -> None:
-    """Plans the rows that were touched, and those that show the name of one that changed."""
-    for name, lookup in lookups.tables.items():
-        table, pins = lookup.table, lookups.decisions.of("pin", name)
-        linked = [
-            lookup.rows["id"].filter(lookup.rows[column].is_in(ids.implode()))
-            for column, ids in changed_links(plan, table).items()
-        ]
-        if ids := [*lookup.touched, *linked]:
-            touched = pl.concat(ids).unique()
-            is_touched, columns = pl.col("id").is_in(touched.implode()), row_schema(table).names()
-            before = StoredRows(stored[name].rows.filter(is_touched), stored[name].unpinned.filter(is_touched))
-            derived, shown = (
-                lookup.rows.filter(is_touched).select(columns),
-                lookups.shown(name, touched).select(columns),
-            )
-            edit = _edit_rows(plan, table, before, derived, shown, pins)
-            plan.changes.append(changes(table, edit, partial(_source_in_lookup, lookup, pins)))
-        if lookup.keys is not keys[name]:
-            plan.edit("keys", name, keys[name], lookup.keys)
-        plan.counters[name] = lookup.next_id
+def plan_lookup(plan: Plan, lookups: Lookups, name: str, stored: StoredRows, keys: pl.DataFrame) -> None:
+    """Plans the rows that were touched, and those that show the name of one that changed. It may be done again."""
+    lookup, pins = lookups.tables[name], lookups.decisions.of("pin", name)
+    table, rows = lookup.table, lookup.rows
+    linked = [
+        rows["id"].filter(rows[column].is_in(ids.implode())) for column, ids in changed_links(plan, table).items()
+    ]
+    if ids := [*lookup.touched, *linked]:
+        touched = pl.concat(ids).unique()
+        is_touched, columns = pl.col("id").is_in(touched.implode()), row_schema(table).names()
+        before = StoredRows(stored.rows.filter(is_touched), stored.unpinned.filter(is_touched))
+        derived, shown = rows.filter(is_touched).select(columns), lookups.shown(name, touched).select(columns)
+        edit = _edit_rows(plan, table, before, derived, shown, pins)
+        plan.changes[name] = changes(table, edit, partial(_source_in_lookup, lookup, pins))
+    if lookup.keys is not keys:
+        plan.edit("keys", name, keys, lookup.keys)
+    plan.counters[name] = lookup.next_id
 
 
 def changed_links(plan: Plan, table: Table) -> dict[str, pl.Series]:

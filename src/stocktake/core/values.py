@@ -216,9 +216,9 @@ class Resolver:
     def _relinked(self, rows: pl.DataFrame, reference: Reference, typed: pl.DataFrame) -> pl.DataFrame:
         """Puts text that a person wrote in the place of a reference, adding its row if need be."""
         keys = typed.select(*reference.fields, *reference.borrowed, _source=pl.lit(None, pl.Int32))
-        linked = typed.select("id", *reference.fields).hstack(
-            self.lookups.follow(reference, keys).select(reference.ids)
-        )
+        with self.lookups.adding:
+            ids = self.lookups.follow(reference, keys).select(reference.ids)
+        linked = typed.select("id", *reference.fields).hstack(ids)
         return rows.update(linked, on="id", include_nulls=True, maintain_order="left")
 
 

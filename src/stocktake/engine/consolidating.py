@@ -1,22 +1,22 @@
 """A consolidation: plans all tables from what is pending, and commits them at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
-from stocktake.config.model import Table
-from stocktake.core import warnings
-from stocktake.core.arrays import gather, positions
-from stocktake.core.lookup import Lookup
+from stocktake.config.graph import BEGIN, COMMIT, graph, update_step
+from stocktake.config.model import Reference
+from stocktake.core import parallel, warnings
+from stocktake.core.hearing import Hearing
 from stocktake.core.lookups import Lookups
 from stocktake.core.matching.ids import survivors
-from stocktake.core.plan import MEMBER, Edit, Plan
-from stocktake.core.records import Records
-from stocktake.core.rows import StoredRows, plan_lookups
+from stocktake.core.plan import Edit, Plan
 from stocktake.engine.advice import rival_keys
 from stocktake.engine.basis import Basis
 from stocktake.engine.jobs import Job
+from stocktake.engine.looked_up import LookedUp
 from stocktake.engine.matched import Matched
 from stocktake.engine.register import CONSOLIDATION, Register
 from stocktake.engine.request import Request, row_ids
@@ -40,15 +40,7 @@ def consolidate(register: Register, job: Job, request: Request, *, changed: bool
     if expired.height:
         store.write(schema.DECISIONS, Edit(expired, expired.clear()), commit)
         register, request = register.again(), with_rows_of(expired.filter(kind="pin"), register, request)
-    basis = Basis.of(register)
-    plan = _Consolidation(register, job, request, basis).plan()
-    job.warnings += _located(register, plan.warnings)
-    job.observer.progress("Writing", 3, 4)
-    store.write(schema.BASIS, basis.edit, commit)
-    apply_plan(register, job, plan, commit, changed=changed or expired.height > 0)
-    asked = [name for (part, name), edit in plan.edits.items() if part == "reviews" and edit.new.height]
-    job.warnings += [rival_keys(register, register.tables[name]) for name in asked]
-    return plan
+    return _Consolidation(register, job, request, commit, changed or expired.height > 0).run()
 
 
 def with_rows_of(pins: pl.DataFrame, register: Register, request: Request) -> Request:
@@ -74,76 +66,79 @@ def apply_plan(register: Register, job: Job, plan: Plan, commit: int, *, changed
 
 
 class _Consolidation:
-    def __init__(self, register: Register, job: Job, request: Request, basis: Basis) -> None:
-        self.register, self.store, self.job, self.request, self.basis = register, register.store, job, request, basis
-        self.hears_all = basis.rules_changed or request.withdrawal
-        self.stored: dict[str, StoredRows] = {}
-        self.keys: dict[str, pl.DataFrame] = {}
+    """The steps of the graph from `begin` to `commit`. Each update computes its part of the one plan."""
 
-    def plan(self) -> Plan:
-        register, plan, progress = self.register, Plan(), self.job.observer.progress
-        progress("Settling references", 0, 4)
-        lookups = Lookups(dict(self._lookups()), register.decisions)
-        for name, lookup in lookups.tables.items():
-            if name in self.request.revalue:
-                lookup.learn(lookups.shown(name, self.request.revalue[name]))
-            self._feed(plan, lookups, register.tables[name])
-        tables = [table for table in register.tables.values() if not table.is_lookup and register.feeds_of(table)]
-        matched = [Matched(register, table, self.request, self.basis) for table in tables]
-        for each in matched:
-            records = each.arrived if self.hears_all else each.arrived.take(each.arrived.index["fresh"].to_numpy())
-            lookups.hear(records, each.before)
-            plan.warnings += warnings.about_values(records)
+    def __init__(self, register: Register, job: Job, request: Request, commit: int, changed: bool) -> None:
+        self.register, self.job, self.request, self.commit, self.changed = register, job, request, commit, changed
+        self.basis, self.plan = Basis.of(register), Plan()
+        self.hears_all = self.basis.rules_changed or request.withdrawal
 
-        progress("Matching", 1, 4)
-        settled = Plan()
-        if not all(each.whole for each in matched):
-            plan_lookups(settled, lookups, self.stored, self.keys)
-        for each in matched:
-            each.plan(plan, lookups, settled)
-        progress("Comparing", 2, 4)
+    def run(self) -> Plan:
+        steps = {update_step(name): partial(self._update, name) for name in self.register.tables}
+        work: dict[str, Callable[[], int]] = {BEGIN: self._begin, **steps, COMMIT: self._commit}
+        flows = graph(self.register.declared)
+        total = len(self.job.steps) + len(work)
+
+        def do(name: str) -> bool:
+            with self.job.step(name, total) as step:
+                step.rows = work[name]()
+            return True
+
+        parallel.flow({name: flows[name] for name in work}, do, pl.thread_pool_size())
+        return self.plan
+
+    def _begin(self) -> int:
+        register, given = self.register, (self.request, self.basis)
+        tables = register.tables.values()
+        self.looked_up = {table.name: LookedUp(register, table, *given) for table in tables if table.is_lookup}
+        self.matched = {
+            table.name: Matched(register, table, *given)
+            for table in tables
+            if not table.is_lookup and register.feeds_of(table)
+        }
+        self.lookups = Lookups({name: each.lookup for name, each in self.looked_up.items()}, register.decisions)
+        self.hearings: list[Hearing] = []
+        for fed in self.looked_up.values():
+            fed.listen(self.lookups)
+            self.hearings += fed.hearings
+        return sum(map(self._listen, self.matched.values()))
+
+    def _listen(self, matched: Matched) -> int:
+        arrived, before = matched.arrived, matched.before
+        records = arrived if self.hears_all else arrived.take(arrived.index["fresh"].to_numpy())
+
+        def hearing(reference: Reference) -> Hearing:
+            return Hearing(self.lookups, records, before, reference, records.saying(reference.fields))
+
+        self.hearings += parallel.each(hearing, matched.table.references, rows=len(records)).values()
+        self.plan.warnings += warnings.about_values(records)
+        return len(records)
+
+    def _update(self, name: str) -> int:
+        if name in self.looked_up:
+            self.looked_up[name].update(self.plan, self.lookups, self.hearings)
+        elif name in self.matched:
+            self.matched[name].plan(self.plan, self.lookups)
+        edit = self.plan.edits.get(("rows", name))
+        return edit.new.height if edit else 0
+
+    def _commit(self) -> int:
+        register, job, plan = self.register, self.job, self.plan
         if self.hears_all:
-            lookups.keep_used()
-        plan_lookups(plan, lookups, self.stored, self.keys)
-        plan.warnings += lookups.warnings
-        return plan
-
-    def _lookups(self) -> Iterator[tuple[str, Lookup]]:
-        register, counters = self.register, self.store.counters()
-        for name, table in register.tables.items():
-            if table.is_lookup:
-                self.stored[name] = register.stored_rows(table)
-                self.keys[name] = keys = self.store.read(register.part("keys", table))
-                if name in self.request.forgotten_keys:
-                    keys = keys.remove(pl.col("key").is_in(self.request.forgotten_keys[name].implode()))
-                derived = self.request.amend(table, self.stored[name].as_derived)
-                lookup = Lookup(table, derived, keys, counters.get(name, 1), register.sources)
-                if self.request.full or name in self.request.revalue:
-                    lookup.touched.append(derived["id"] if self.request.full else self.request.revalue[name])
-                if self.basis.rules_changed:
-                    lookup.reopen()
-                yield name, lookup
-
-    def _feed(self, plan: Plan, lookups: Lookups, table: Table) -> None:
-        """Takes the sources that feed a lookup table directly. Their rows without a place are tried again."""
-        register, feeds = self.register, self.register.feeds_of(table)
-        if not feeds:
-            return
-        members = self.store.read(register.part("members", table))
-        if not (self.hears_all or members["row"].has_nulls() or any(feed.since > register.through for feed in feeds)):
-            return
-        records: Records = register.records(table)
-        at = positions(members["record"].to_numpy(), records.index["record"])
-        row = gather(members["row"], at)
-        heard = (records.index["fresh"] | row.is_null() | self.hears_all).to_numpy()
-        if heard.any():
-            # A row that several records share is not any one's to rename.
-            alone = gather(members.select(pl.when(pl.struct("source", "row").is_unique()).then("row")).to_series(), at)
-            some = records.take(heard)
-            row = row.scatter(heard.nonzero()[0], lookups.feed(some, alone.filter(heard)))
-            plan.warnings += warnings.about_values(some)
-        placed = records.index.select("record", "source", "state", row=row)
-        plan.edit("members", table.name, members, placed.match_to_schema(MEMBER, missing_columns="insert"))
+            self.lookups.keep_used()
+        for looked_up in self.looked_up.values():
+            looked_up.plan(plan, self.lookups)
+        for matched in self.matched.values():
+            matched.plan_reviews(plan)
+        job.warnings += _located(
+            register, [*plan.warnings, *(found for each in self.hearings for found in each.warnings())]
+        )
+        del self.matched, self.hearings  # Writing needs memory of its own.
+        register.store.write(schema.BASIS, self.basis.edit, self.commit)
+        apply_plan(register, job, plan, self.commit, changed=self.changed)
+        asked = [name for (part, name), edit in plan.edits.items() if part == "reviews" and edit.new.height]
+        job.warnings += [rival_keys(register, register.tables[name]) for name in asked]
+        return sum(edit.new.height for edit in plan.edits.values())
 
 
 def _located(register: Register, found: list[pl.DataFrame]) -> list[pl.DataFrame]:

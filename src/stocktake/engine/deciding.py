@@ -13,7 +13,7 @@ from stocktake.core.keys import composite_key, unique_key
 from stocktake.core.matching.ids import survivors
 from stocktake.core.plan import Edit
 from stocktake.engine.consolidating import consolidate, with_rows_of
-from stocktake.engine.finding import Found, members_of, named_records
+from stocktake.engine.finding import Found, find, members_of, named_records
 from stocktake.engine.jobs import Job
 from stocktake.engine.loader import Loader
 from stocktake.engine.register import Register
@@ -248,8 +248,8 @@ def manual_values(table: Table, values: Mapping[str, object]) -> dict[str, str]:
     return texts
 
 
-def add(register: Register, job: Job, texts: dict[str, str]) -> str:
-    """Adds a record by hand, as the next row of the built-in source, and returns its REF."""
+def add(register: Register, job: Job, texts: dict[str, str]) -> None:
+    """Adds a record by hand, as the next row of the built-in source."""
     fields = {name: name for name in texts}
     settings = {"mode": "delta", "key": "(key)", "observes": False, "decimal_mark": ".", "fields": fields}
     loader = Loader(register, Source(MANUAL, 0, SourceSection.model_validate(settings)))
@@ -266,4 +266,5 @@ def add(register: Register, job: Job, texts: dict[str, str]) -> str:
         loader.commit(job, delivery, stage(delivery, loader.known(), loader.table, register.now))
         plan = consolidate(register.again(), job, Request())
     sum_up(register, job, plan)
-    return f"{MANUAL}/{number}"
+    record = f"{MANUAL}/{number}"
+    job.note(f"{record} is in {find(register.again(), record).label}.")

@@ -6,12 +6,13 @@ from datetime import UTC, date, datetime, time
 
 import polars as pl
 
-from stocktake.config.syntax import duration
+from stocktake.config.values import duration
 from stocktake.engine.register import CONSOLIDATION, Register
 from stocktake.engine.views import views
 from stocktake.errors import UsageError, suggestion
 from stocktake.parsing.types import parse_literal
-from stocktake.store.database import quoted
+from stocktake.store.sandbox import run_select
+from stocktake.store.sql import quoted
 
 When = datetime | date | str
 """A time (UTC unless it says otherwise), a whole day, or "job:N"."""
@@ -72,19 +73,21 @@ def export(
         if column not in available:
             raise UsageError(f'{name} has no column "{column}".{suggestion(column, available)}')
 
-    conditions = [] if where is None else [f"(\n{where}\n)"]
+    condition = "true"
     if since is not None:
         job = _job(since)
-        conditions.append(
-            f"\"time\" >= '{moment(since, end_of_day=False).isoformat()}'" if job is None else f"job >= {job}"
-        )
+        condition = f"\"time\" >= '{moment(since, end_of_day=False).isoformat()}'" if job is None else f"job >= {job}"
     selected = ", ".join(map(quoted, dict.fromkeys([*columns, *view.order]))) if columns else "*"
-    sql = f"select {selected} from {quoted(name)} where {' and '.join(conditions) or 'true'}"
-    rows = database.read_only_query(sql, {each: its.sql for each, its in known.items() if where or each == name})
+    whole = f"select * from ({view.sql}) as shown where {condition}"
+    if where is None:
+        rows = database.query(f"select {selected} from ({whole}) as chosen")
+    else:
+        sql = f"select {selected} from {quoted(name)} where (\n{where}\n)"
+        rows = run_select(database, sql, {each: its.sql for each, its in known.items()} | {name: whole})
     if not (len(view.order) == 1 and rows[view.order[0]].is_sorted()):
         rows = rows.sort(view.order, maintain_order=True)
     return rows.select(dict.fromkeys(columns).keys()) if columns else rows
 
 
 def query(register: Register, sql: str) -> pl.DataFrame:
-    return register.store.database.read_only_query(sql, {name: view.sql for name, view in views(register).items()})
+    return run_select(register.store.database, sql, {name: view.sql for name, view in views(register).items()})

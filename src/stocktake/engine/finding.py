@@ -15,7 +15,7 @@ from stocktake.engine.register import Register
 from stocktake.engine.request import row_ids
 from stocktake.errors import UsageError
 from stocktake.store import current
-from stocktake.store.database import literal, quoted
+from stocktake.store.sql import literal, quoted
 
 MOST_CANDIDATES = 10
 

@@ -1,21 +1,23 @@
-"""Every piece of work is a job, with a line in the job log and a summary for whoever asked."""
+"""A job in progress: its steps, its warnings, and the summary that it ends with."""
 
-import getpass
+import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
 
 import polars as pl
 
 from stocktake.core import warnings
 from stocktake.engine.register import Register
-from stocktake.errors import StocktakeError
-from stocktake.store.schema import FIGURES, JOBS, WARNINGS
+from stocktake.engine.summary import Load, Summary
+from stocktake.store.queue import COMPLETE, FAILED, Lease, Queue
+from stocktake.store.schema import FIGURES, STEPS, WARNINGS
 
 
 class Observer:
-    """Told what a job is doing. This one says nothing."""
+    """Told what a job is doing, from any thread. This one says nothing."""
 
     def progress(self, doing: str, done: int, total: int) -> None:
         """`done` of `total` steps lie behind."""
@@ -23,107 +25,88 @@ class Observer:
     def note(self, message: str) -> None:
         """Something that a person should read."""
 
-
-@dataclass
-class Load:
-    """What became of one source's rows: `read` = `unchanged` + `accepted` + `filtered` + `exceptions`."""
-
-    source: str
-    status: str = "loaded"
-    """loaded, unchanged (the same files as last time), rolled back, pending (loaded earlier) or failed."""
-    read: int = 0
-    unchanged: int = 0
-    accepted: int = 0
-    filtered: int = 0
-    exceptions: int = 0
-    gone: int = 0
+    def waiting(self) -> None:
+        self.note("Waiting for another Stocktake command to finish…")
 
 
 @dataclass
-class Summary:
-    job: int | None = None
-    """None for a dry run."""
-    read: int = 0
-    unchanged: int = 0
-    accepted: int = 0
-    filtered: int = 0
-    exceptions: int = 0
-    inserted: int = 0
-    updated: int = 0
-    changes: int = 0
-    merged: int = 0
-    removed: int = 0
-    warnings: int = 0
-    reviews: int = 0
+class Step:
+    step: str
+    status: str = "done"
+    rows: int | None = None
+    started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     seconds: float = 0
-    sources: list[Load] = field(default_factory=list)
-    tables: dict[str, dict[str, int]] = field(default_factory=dict)
-    """For each table that changed, its rows `inserted`, `updated`, `merged` and `removed`."""
-    warning_kinds: pl.DataFrame = field(default_factory=pl.DataFrame)
-    errors: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    decisions: list[int] = field(default_factory=list)
-    """The ids of the decisions that the job made."""
-    preview: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """For a dry run: the `matches` of records to assets, and the `changes`."""
+    result: str | None = None
+
+    def end(self) -> None:
+        self.seconds = round((datetime.now(UTC) - self.started_at).total_seconds(), 3)
 
 
 @dataclass
 class Job:
-    id: int
-    who: str
+    lease: Lease
+    """Of job 0 for a dry run, which is in no queue."""
     observer: Observer
-    summary: Summary
+    summary: Summary = field(default_factory=Summary)
+    steps: list[Step] = field(default_factory=list)
     warnings: list[pl.DataFrame] = field(default_factory=list)
     undoes: int | None = None
+    started: float = field(default_factory=time.time)
+
+    @property
+    def id(self) -> int:
+        return self.lease.job
+
+    @property
+    def who(self) -> str:
+        return self.lease.who
+
+    def apart(self) -> "Job":
+        """The same job, for a step that commits by itself, perhaps in another thread or on another machine."""
+        return replace(self, observer=Observer(), summary=Summary(), steps=[], warnings=[])
 
     def note(self, message: str) -> None:
         self.summary.notes.append(message)
         self.observer.note(message)
 
+    @contextmanager
+    def step(self, name: str, of: int) -> Iterator[Step]:
+        self.observer.progress(name.capitalize(), len(self.steps), of)
+        step = Step(name, "failed")
+        try:
+            yield step
+            step.status = "done"
+        finally:
+            step.end()
+            self.steps.append(step)
 
-def current_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"
+    def loaded_already(self, register: Register, step: str) -> Load | None:
+        """What an earlier attempt at this job committed in a step, which must not count as unchanged now."""
+        done = register.store.read(STEPS, where=f"job = {self.id:d}").filter(step=step)["result"].drop_nulls()
+        return Load(**json.loads(done[0])) if len(done) else None
 
+    def save(self, register: Register) -> None:
+        """Writes the log so far. Call it last in a transaction: it raises if the job is no longer this process's."""
+        self._write_log(register)
+        if self.id:
+            Queue(register.store.database).fence(self.lease)
 
-@contextmanager
-def logged(register: Register, kind: str, detail: str, who: str, observer: Observer) -> Iterator[Job]:
-    """Logs the job before it starts and when it ends, however it ends."""
-    store, started = register.store, time.perf_counter()
-    number = int(store.database.query(f"select coalesce(max(id), 0) + 1 from {JOBS.name}").item())
-    job = Job(number, who, observer, Summary(number))
-    line = {"id": number, "kind": kind, "detail": detail, "who": who, "started_at": register.now}
+    def _write_log(self, register: Register) -> None:
+        store, job = register.store, pl.lit(self.id, pl.Int64)
+        store.append(
+            WARNINGS, warnings.up_to_level(self.warnings, register.declared.warning_level).with_columns(job=job)
+        )
+        steps = pl.DataFrame([asdict(step) for step in self.steps], STEPS.columns).with_columns(job=job)
+        store.append(STEPS, steps.join(store.read(STEPS, ["step"], where=f"job = {self.id:d}"), on="step", how="anti"))
 
-    def log(status: str) -> None:
-        figures = {name: getattr(job.summary, name) for name in (*FIGURES, "seconds")}
-        ending = {"status": status, "errors": "\n".join(job.summary.errors) or None, "undoes": job.undoes}
-        store.replace(JOBS, pl.DataFrame([line | figures | ending], JOBS.columns), by="id")
-
-    with store.database.transaction():
-        # One process holds the store, so a job that is still marked as running has died.
-        store.database.execute(f"update {JOBS.name} set status = 'interrupted' where status = 'running'")
-        log("running")
-    status = "interrupted"
-    try:
-        yield job
-        status = "failed" if job.summary.errors else "done"
-    except Exception as error:
-        job.summary.errors.append(str(error) if isinstance(error, StocktakeError) else repr(error))
-        status = "failed"
-        raise
-    finally:
-        found = warnings.up_to_level(job.warnings, register.declared.warning_level)
-        _add_up(job.summary, found)
-        job.summary.seconds = round(time.perf_counter() - started, 3)
-        with store.database.transaction():
-            store.append(WARNINGS, found.with_columns(job=pl.lit(number, pl.Int64)))
-            log(status)
-
-
-def _add_up(summary: Summary, found: pl.DataFrame) -> None:
-    for figure in ("read", "unchanged", "accepted", "filtered", "exceptions"):
-        setattr(summary, figure, sum(getattr(load, figure) for load in summary.sources))
-    summary.warnings, summary.warning_kinds = found.height, warnings.summed(found)
+    def finish(self, register: Register) -> Summary:
+        """Ends the job in the transaction that holds its last work."""
+        summary = self.summary
+        self._write_log(register)
+        found = register.store.read(WARNINGS, where=f"job = {self.id:d}")
+        summary.add_up(self.id or None, warnings.summed(found), round(time.time() - self.started, 3))
+        if self.id:
+            line = {name: getattr(summary, name) for name in (*FIGURES, "seconds")}
+            line |= {"errors": "\n".join(summary.errors) or None, "undoes": self.undoes, "summary": summary.to_json()}
+            Queue(register.store.database).finish(self.lease, FAILED if summary.errors else COMPLETE, line)
+        return summary

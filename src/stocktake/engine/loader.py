@@ -19,6 +19,10 @@ from stocktake.sources.staging import Known, Staging
 from stocktake.store import current, reach, schema
 
 
+class OvertakenError(Exception):
+    """Another job changed the source's records after this one had compared its delivery with them."""
+
+
 class Loader:
     def __init__(self, register: Register, source: Source) -> None:
         self.register, self.store, self.source = register, register.store, source
@@ -65,6 +69,9 @@ class Loader:
         store = self.store
         with store.database.transaction():
             commit = store.next_commit()
+            now = self.register.again().feeds.get(self.source.name)
+            if (now and (now.since, len(now.layouts))) != (self.feed and (self.feed.since, len(self.layouts))):
+                raise OvertakenError
             feed = self._with_layout(delivery.layout)
             store.ensure([feed.said, schema.sightings(self.number)])
             listed = self._write_records(feed, staging, commit)

@@ -37,6 +37,7 @@ class Matched:
         self.whole = request.full or bool(basis.changed)
         self.whole |= pending > 0 and pending > WHOLE_TABLE_SHARE * self.store.count(register.part("members", table))
         self.idle = not (self.whole or self.loaded)
+        self._reviews: tuple[pl.DataFrame, pl.DataFrame] | None = None
         self.ignored = register.decisions.ignored(table.name)
 
     def _versions(self, where: str) -> Records:
@@ -56,9 +57,9 @@ class Matched:
     def _read(self, part: Part, rows: pl.Series | None) -> pl.DataFrame:
         return self.store.read(self.register.part(part, self.table), only=None if rows is None else {"row": rows})
 
-    def plan(self, plan: Plan, lookups: Lookups, settled: Plan) -> None:
-        """`settled` is what the pending records do to the lookup tables."""
-        rematch, revalue = (None, None) if self.whole else self._scope(settled, lookups)
+    def plan(self, plan: Plan, lookups: Lookups) -> None:
+        """The plan has what the pending records do to the lookup tables already."""
+        rematch, revalue = (None, None) if self.whole else self._scope(plan, lookups)
         members, records = self._load(rematch, revalue)
         if not (members.height or len(records)):
             return
@@ -95,7 +96,7 @@ class Matched:
         self._now_and_before = Identifiers.of(now, self.ignored), Identifiers.of(self.before, self.ignored)
         return self._now_and_before[0].changes_since(self._now_and_before[1])
 
-    def _scope(self, settled: Plan, lookups: Lookups) -> tuple[pl.Series | None, pl.Series | None]:
+    def _scope(self, plan: Plan, lookups: Lookups) -> tuple[pl.Series | None, pl.Series | None]:
         """The rows to match again (None: all), and the rows whose values may have changed."""
         store, table, name, arrived = self.store, self.table, self.table.name, self.arrived
         members = self.register.part("members", table)
@@ -119,18 +120,18 @@ class Matched:
             touched["row"],
             self.request.revalue.get(name),
             *(reach.timed_rows(store, table, feed.number, self.register.through) for feed in dated),
-            *self._linked_to_changes(settled, lookups),
+            *self._linked_to_changes(plan, lookups),
         )
         return reach.rows_in_reach(store, table, seeds, tokens), revalue
 
-    def _linked_to_changes(self, settled: Plan, lookups: Lookups) -> list[pl.Series]:
-        rows, links = self.register.part("rows", self.table), changed_links(settled, self.table)
+    def _linked_to_changes(self, plan: Plan, lookups: Lookups) -> list[pl.Series]:
+        rows, links = self.register.part("rows", self.table), changed_links(plan, self.table)
         found = []
         for reference in self.table.references:
             for level, column in zip(reference.levels, reference.ids, strict=True):
                 targets = row_ids(links.get(column), pl.Series(lookups.tables[level].reassigned, dtype=pl.Int64))
                 found.append(self.store.read(rows, ["id"], only={column: targets})["id"])
-        if any(part == "keys" for part, _ in settled.edits):
+        if any(part == "keys" for part, _ in list(plan.edits)):
             found.append(self.store.read(rows, ["id"], where="_waiting")["id"])
         return found
 
@@ -154,22 +155,31 @@ class Matched:
         tokens = identifiers.tokens()
         history = self._history(records, former, members, tokens, old_tokens)
         lost = reach.lost_ids(self.store, self.table)
-        placed = place(identifiers, history, lost, merged, self.register.decisions, self.store.counter(name))
+        placed = place(identifiers, history, lost, merged, self.register.decisions, self.register.counters.get(name, 1))
         plan.counters[name] = placed.next_id
         plan.edit("members", name, members, placed.members)
         plan.edit("merged", name, merged, placed.merged)
         plan.edit("tokens", name, old_tokens, tokens_of_rows(tokens, placed.members["row"]))
 
-        asked = self._read("reviews", rows)
-        first = self.store.counter("(reviews)")
-        first = plan.counters.get("(reviews)", first)
-        reviews = placed.reviews.join(
-            asked.select("subject", "id").unique(), on="subject", how="left", maintain_order="left"
-        )
-        is_new = (reviews["id"].is_null() & reviews["subject"].is_first_distinct()).cast(pl.Int64)
-        plan.counters["(reviews)"] = first + int(is_new.sum())
-        plan.edit("reviews", name, asked, reviews.with_columns(pl.col("id").fill_null(is_new.cum_sum() + (first - 1))))
+        self._reviews = self._read("reviews", rows), placed.reviews
         return placed.members, placed.merged
+
+    def plan_reviews(self, plan: Plan) -> None:
+        """Apart from `plan`, because all tables number their reviews from one counter."""
+        if self._reviews:
+            asked, reviews = self._reviews
+            first = plan.counters.get("(reviews)") or self.register.counters.get("(reviews)", 1)
+            reviews = reviews.join(
+                asked.select("subject", "id").unique(), on="subject", how="left", maintain_order="left"
+            )
+            is_new = (reviews["id"].is_null() & reviews["subject"].is_first_distinct()).cast(pl.Int64)
+            plan.counters["(reviews)"] = first + int(is_new.sum())
+            plan.edit(
+                "reviews",
+                self.table.name,
+                asked,
+                reviews.with_columns(pl.col("id").fill_null(is_new.cum_sum() + (first - 1))),
+            )
 
     def _history(
         self, records: Records, former: pl.Series, members: pl.DataFrame, tokens: pl.DataFrame, old_tokens: pl.DataFrame

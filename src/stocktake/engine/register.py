@@ -44,6 +44,11 @@ class Feed:
         return schema.said(self.number, self.slots)
 
     @property
+    def overdue_at(self) -> datetime | None:
+        after = self.source.overdue_after
+        return self.delivered_at + after if self.delivered_at and after else None
+
+    @property
     def quiet_before(self) -> datetime | None:
         return self.newest and self.newest - self.source.settings.quiet_after
 
@@ -60,6 +65,10 @@ class Register:
     @cached_property
     def commits(self) -> pl.DataFrame:
         return self.store.read(schema.COMMITS).sort("number")
+
+    @cached_property
+    def counters(self) -> dict[str, int]:
+        return self.store.counters()
 
     @cached_property
     def through(self) -> int:

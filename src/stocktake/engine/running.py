@@ -1,62 +1,57 @@
-"""A run: loads sources, consolidates, and sums up."""
-
-from collections.abc import Sequence
-from pathlib import Path
+"""The end of a run: consolidates, and sums up."""
 
 import polars as pl
 
 from stocktake.config.model import MANUAL
-from stocktake.core import parallel
 from stocktake.core.plan import Plan
 from stocktake.core.records import GONE
 from stocktake.engine.consolidating import consolidate, is_behind
-from stocktake.engine.jobs import Job, Load
-from stocktake.engine.loading import load_source
+from stocktake.engine.jobs import Job
 from stocktake.engine.register import Register
 from stocktake.engine.request import Request
-from stocktake.errors import SourceError
+from stocktake.engine.summary import Load, Summary
 from stocktake.store import current
+from stocktake.store.queue import Order, Queue
 
 
-def load_sources(
-    register: Register, job: Job, names: Sequence[str], folder: Path, *, accept_drop: bool, full: bool
-) -> None:
-    """A source that fails loads nothing, and the others go on."""
-    loads: dict[str, Load] = {}
-
-    def load(name: str) -> None:
-        job.observer.progress(f"Loading {name}", len(loads), len(names))
-        try:
-            source = register.declared.sources[name]
-            loads[name] = load_source(register, job, source, folder, accept_drop=accept_drop, full=full)
-        except SourceError as error:
-            loads[name] = Load(name, "failed")
-            job.summary.errors.append(f"{name}: {error} Nothing was loaded from this source.")
-            job.observer.note(job.summary.errors[-1])
-
-    parallel.each(load, names)
-    job.summary.sources += [loads[name] for name in names]
+def conclude(register: Register, job: Job, order: Order) -> Summary:
+    """The end of a run: consolidates whatever is pending, unless it is only a load, and finishes the job."""
+    with register.store.database.transaction():
+        register = register.again()
+        if job.id and (line := Queue(register.store.database).line(job.id))["summary"]:
+            return Summary.from_json(line["summary"])  # A cluster repeats a step whose worker died before answering.
+        for note in [*_orphans(register), *overdue(register).values()]:
+            job.note(note)
+        if order.kind == "load":
+            sum_up(register, job)
+        else:
+            _count_pending(register, job)
+            is_needed = order.full or is_behind(register)
+            sum_up(register, job, consolidate(register, job, Request(full=order.full)) if is_needed else None)
+            _count_unplaced(register, job)
+        return job.finish(register)
 
 
-def catch_up(register: Register, job: Job, *, full: bool = False) -> None:
-    """Consolidates whatever is pending, and completes the job's summary."""
-    for name, feed in register.feeds.items():
-        if feed.layout and name != MANUAL and name not in register.declared.sources:
-            job.note(
-                f"{name} is no longer in the project file. What it said stays until `stocktake source forget {name}`."
-            )
-    _count_pending(register, job)
-    plan = Plan()
-    if full or is_behind(register):
-        with register.store.database.transaction():
-            plan = consolidate(register, job, Request(full=full))
-    sum_up(register, job, plan)
-    _count_unplaced(register, job)
+def _orphans(register: Register) -> list[str]:
+    return [
+        f"{name} is no longer in the project file. What it said stays until `stocktake source forget {name}`."
+        for name, feed in register.feeds.items()
+        if feed.layout and name != MANUAL and name not in register.declared.sources
+    ]
+
+
+def overdue(register: Register) -> dict[str, str]:
+    """A message for each source that has delivered nothing new for too long."""
+    return {
+        name: f"{name} is overdue: it has delivered nothing new since {feed.delivered_at:%Y-%m-%d %H:%M:%S} UTC."
+        for name, feed in register.feeds.items()
+        if name in register.declared.sources and feed.overdue_at and feed.overdue_at <= register.now
+    }
 
 
 def sum_up(register: Register, job: Job, plan: Plan | None = None) -> None:
     summary, changes = job.summary, (plan or Plan()).all_changes()
-    if summary.job is None:
+    if not job.id:
         summary.preview = _preview(register.again(), plan or Plan())
     counts = changes.group_by("table", "action").agg(entries=pl.len(), rows=pl.col("row_id").n_unique())
     for name, action, entries, rows in counts.sort("table", "action").iter_rows():

@@ -30,7 +30,7 @@ def _job_to_undo(register: Register, job: int | str) -> int:
             raise UsageError("No job has changed anything yet.")
         return changing[-1]  # type: ignore[no-any-return]
     if not str(job).isdecimal() or len(str(job)) > 18 or register.store.count(schema.JOBS, f"id = {int(job)}") == 0:
-        raise UsageError(f'There is no job "{job}". Name a number from `stocktake jobs`, or "last".')
+        raise UsageError(f'There is no job "{job}". Name a number from `stocktake jobs list`, or "last".')
     if int(job) not in changing:
         raise UsageError(f"Job {job} changed nothing, so there is nothing to roll back.")
     return int(job)
@@ -177,7 +177,7 @@ class Rollback:
             plan.edits |= {(part, name): edit for part, stored in schema.parts(table).items() if (edit := back(stored))}
             if rows := plan.edits.get(("rows", name)):
                 merged = plan.edits.get(("merged", name))
-                plan.changes.append(changes(table, rows, merged=merged.new if merged else None))
+                plan.changes[name] = changes(table, rows, merged=merged.new if merged else None)
         return plan
 
     def _request(self, commit: int) -> Request:

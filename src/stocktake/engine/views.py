@@ -6,7 +6,7 @@ from stocktake.config.model import Table
 from stocktake.core.records import GONE, STATES
 from stocktake.engine.register import Feed, Register
 from stocktake.store import current, schema
-from stocktake.store.database import literal, quoted
+from stocktake.store.sql import literal, quoted
 
 MOST_LISTED = 100
 """How many of a review's assets its line names."""
@@ -32,9 +32,14 @@ def views(register: Register, as_of: int | None = None) -> dict[str, View]:
         "exceptions": View(maker.exceptions(), ("source", "file", "row")),
         "staging": View(maker.staging(), ("source", "file", "row")),
         "sources": View(maker.sources(), ("rank",)),
-        "jobs": View(f"select * from {schema.JOBS.name}", ("id",)),
+        "jobs": View(_selected(schema.JOBS, but=("queued", "orders", "summary")), ("id",)),
+        "steps": View(_selected(schema.STEPS, but=("result",)), ("job", "started_at")),
         "warnings": View(f"select * from {schema.WARNINGS.name}", ("job", "level", "source", "file", "row")),
     }
+
+
+def _selected(table: schema.Stored, but: tuple[str, ...]) -> str:
+    return f"select {', '.join(quoted(name) for name in table.columns if name not in but)} from {table.name}"
 
 
 def _union(selects: list[str], **columns: str) -> str:
@@ -174,10 +179,20 @@ class _Views:
         selects = [
             f"""
             select {literal(feed.source.name)}, {rank}, {literal(feed.source.settings.table)},
-                {literal(feed.source.settings.mode)}, {feed.source.observes}, delivered_at, newest
+                {literal(feed.source.settings.mode)}, {feed.source.observes}, delivered_at, newest,
+                {bool(feed.overdue_at and feed.overdue_at <= self.register.now)}
             from {schema.FEEDS.name} where source = {feed.number} and {current()}
             """
             for rank, feed in enumerate(self.feeds, 1)
         ]
         times = {"delivered_at": "timestamptz", "newest_observation": "timestamptz"}
-        return _union(selects, source="text", rank="bigint", table="text", mode="text", observes="boolean", **times)
+        return _union(
+            selects,
+            source="text",
+            rank="bigint",
+            table="text",
+            mode="text",
+            observes="boolean",
+            **times,
+            overdue="boolean",
+        )

@@ -7,6 +7,8 @@ only once there is a frame, so that an error message does not wait for it.
 from __future__ import annotations
 
 import re
+import shutil
+import sys
 from collections.abc import Mapping, Set
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -110,3 +112,14 @@ def _for_json(value: object) -> object:
 def _decimal_text(value: Decimal) -> str:
     whole, _, places = f"{value:f}".partition(".")
     return f"{whole}.{places.rstrip('0'):0<2}" if value.is_finite() else whole
+
+
+def tidy_table(rows: pl.DataFrame, limit: int | None = None, *, indent: str = "", keep_empty: bool = False) -> str:
+    """A table without its empty columns, fitted to the terminal if there is one."""
+    filled = rows.select(column for column in rows if column.count() or keep_empty or not rows.height)
+    width = shutil.get_terminal_size().columns - len(indent) if sys.stdout.isatty() else None
+    return "\n".join(indent + line for line in table(filled, width=width, limit=limit).splitlines())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -7,7 +7,7 @@ from stocktake.engine.register import Feed
 from stocktake.errors import UsageError
 from stocktake.reports.scope import ABOUT, Report, Scope
 from stocktake.store import current
-from stocktake.store.database import literal
+from stocktake.store.sql import literal
 
 _OUTCOMES = ("covered", "missing", "quiet", "ambiguous", "exempt")
 

@@ -9,15 +9,13 @@ from stocktake.reports.scope import ABOUT, Report, Scope, tally
 from stocktake.store import current
 
 
-def _assets(scope: Scope, columns: str, where: str, order: str = "asset.id") -> pl.DataFrame:
-    return scope.query(f"select {ABOUT}, {columns} from _scope as asset where {where} order by {order}")
+def _assets(scope: Scope, columns: str, where: str, *order: str) -> pl.DataFrame:
+    return scope.query(f"select {ABOUT}, {columns} from _scope as asset where {where}").sort(*order, "id")
 
 
 def _by_presence(scope: Scope, presence: str, title: str) -> Report:
     columns = f"asset.owner_email, asset.site, asset.last_seen, {scope.today} - cast(asset.last_seen as date) as days"
-    return Report(
-        title, _assets(scope, columns, f"presence = '{presence}'", "asset.last_seen, asset.id"), feeds=scope.ages()
-    )
+    return Report(title, _assets(scope, columns, f"presence = '{presence}'", "last_seen"), feeds=scope.ages())
 
 
 def quiet(scope: Scope) -> Report:
@@ -91,16 +89,14 @@ def owners(scope: Scope) -> Report:
             left join listed on listed."row" = asset.contact_id
             where asset.presence <> 'gone' and not {scope.is_retired}
         )
-        select * from judged where problem is not null order by problem desc, id
+        select * from judged where problem is not null
         """
-    )
+    ).sort("problem", "id", descending=[True, False])
     return Report("In use, with nobody to answer for it", rows, tally(rows, "problem"))
 
 
 def warranties(scope: Scope) -> Report:
     left = f"warranty_ends_on - {scope.today}"
     where = f"{left} between 0 and {scope.days:d} and presence <> 'gone' and not {scope.is_retired}"
-    rows = _assets(
-        scope, f"warranty_ends_on, {left} as days_left, asset.owner_email, asset.site", where, "days_left, asset.id"
-    )
+    rows = _assets(scope, f"warranty_ends_on, {left} as days_left, asset.owner_email, asset.site", where, "days_left")
     return Report(f"Warranties that end within {scope.days} days", rows)

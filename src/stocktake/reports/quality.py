@@ -9,7 +9,7 @@ from stocktake.parsing.types import as_text
 from stocktake.reports.scope import Report, Scope, tally
 from stocktake.sources.layout import cells_of
 from stocktake.store import current
-from stocktake.store.database import literal
+from stocktake.store.sql import literal
 
 
 def _named(scope: Scope, column: str) -> pl.Expr:
@@ -20,7 +20,7 @@ def _named(scope: Scope, column: str) -> pl.Expr:
 
 def _disputes(scope: Scope) -> str:
     disputes = scope.register.part("disputes", scope.register.main).name
-    in_scope = '"row" in (select id from _scope)' if scope.where else "true"
+    in_scope = scope.holds('"row"')
     return f"(select * from {disputes} where {current()} and {in_scope})"
 
 

@@ -1,5 +1,6 @@
 """What every report starts from: the assets that it is about, and a way to query them."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +10,8 @@ from stocktake.engine.register import Feed, Register
 from stocktake.engine.views import views
 from stocktake.errors import UsageError, suggestion
 from stocktake.store import current
-from stocktake.store.database import literal
+from stocktake.store.sandbox import run_select
+from stocktake.store.sql import literal, quoted
 
 ABOUT = "asset.id, asset.name, asset.hostname, asset.asset_tag, asset.serial, asset.model, asset.status"
 """The columns by which a person recognises an asset in a report."""
@@ -57,17 +59,42 @@ class Scope:
     def is_retired(self) -> str:
         return f"({self.has_retired_status} or coalesce(asset.retired_on <= {self.today}, false))"
 
+    @cached_property
+    def _views(self) -> dict[str, str]:
+        return {name: view.sql for name, view in views(self.register).items()}
+
+    @cached_property
+    def _meant(self) -> dict[str, pl.DataFrame]:
+        if self.where is None:
+            return {}
+        return {
+            "_meant": run_select(
+                self.register.store.database, f"select id from assets where (\n{self.where}\n)", self._views
+            )
+        }
+
+    def holds(self, id_column: str) -> str:
+        """The condition that an asset is among those meant."""
+        return f"{id_column} in (select id from _meant)" if self._meant else f"{id_column} is not null"
+
     def query(self, sql: str) -> pl.DataFrame:
         """Besides the usual views there are `_scope` (the assets meant) and `_member` (their records' states)."""
         members = self.register.part("members", self.register.main).name
-        known = {name: view.sql for name, view in views(self.register).items()}
-        known["_scope"] = f"select * from assets where (\n{self.where or 'true'}\n)"
-        in_scope = '"row" in (select id from _scope)' if self.where else '"row" is not null'
-        known["_member"] = f"select * from {members} where {current()} and {in_scope}"
-        return self.register.store.database.read_only_query(sql, known)
+        known = self._views | {
+            "_scope": f"select * from ({self._views['assets']}) as assets where {self.holds('id')}",
+            "_member": f"select * from {members} where {current()} and {self.holds(quoted('row'))}",
+        }
+        used = set(re.findall(r"\b(?:from|join) (\w+)", sql))
+        named = ", ".join(f"{name} as not materialized ({view})" for name, view in known.items() if name in used)
+        whole = f"with {named} select * from ({sql}) as report" if named else sql
+        return self.register.store.database.query(whole, **self._meant)
 
     def ages(self) -> pl.DataFrame:
-        feeds = self.query("select source, delivered_at, newest_observation from sources order by rank")
+        feeds = (
+            self.query("select source, rank, delivered_at, newest_observation, overdue from sources")
+            .sort("rank")
+            .drop("rank")
+        )
         latest = pl.coalesce("newest_observation", "delivered_at")
         return feeds.with_columns(age_days=(self.register.now - latest).dt.total_days())
 

@@ -1,0 +1,50 @@
+"""Lays each tenant's settings over the shared ones."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from stocktake.config.model import Model
+from stocktake.config.reading import Problems, overlay
+
+NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,29}")
+FOR_ALL = ("store", "cluster", "jobs", "tenants")
+"""What a tenant cannot have its own of."""
+
+
+def settings_of(name: str, shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A shared source without a path is a template, and exists only for the tenants that complete it."""
+    settings = overlay(shared, own)
+    if isinstance(sources := settings.get("sources"), dict):
+        mentioned = own.get("sources", {})
+        settings["sources"] = {
+            source: section
+            for source, section in sources.items()
+            if not isinstance(section, dict)
+            or "path" in section
+            or (isinstance(mentioned, dict) and source in mentioned)
+        }
+    return _named(settings, name)  # type: ignore[no-any-return]
+
+
+def _named(value: Any, tenant: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _named(inner, tenant) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_named(inner, tenant) for inner in value]
+    return value.replace("{tenant}", tenant) if isinstance(value, str) else value
+
+
+def check_apart(models: dict[str | None, Model], shared: dict[str, Any], problems: Problems) -> None:
+    """A shared source that gives two tenants the same rows would show one customer's machines to another."""
+    readers = defaultdict(list)
+    for tenant, model in models.items():
+        for name, source in model.sources.items():
+            if source.settings.path == shared.get("sources", {}).get(name, {}).get("path"):
+                readers[name, source.settings.sheet, source.settings.where].append(tenant)
+    for (name, *_), tenants in readers.items():
+        if len(tenants) > 1:
+            advice = "Put {tenant} into its path or its where, or give each tenant its own path."
+            problems.add(
+                ("sources", name, "path"), f"tenants {tenants[0]} and {tenants[1]} would load the same rows. {advice}"
+            )
