@@ -1,11 +1,15 @@
 """A project in a temporary folder, whose project file follows from the files that a test delivers."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from click.testing import CliRunner
 
 from stocktake import Project
 from stocktake.cli import main
+from stocktake.config import load_setup
+from stocktake.jobs.site import sites
 
 
 class Workbench:
@@ -72,3 +76,28 @@ class Workbench:
     def values(self, ref, *fields):
         values = self.project.show(ref).values
         return tuple(values[name] for name in fields) if len(fields) > 1 else values[fields[0]]
+
+    def site(self, tenant=None):
+        """What the layers beneath the API work on."""
+        self.write_project_file()
+        file = self.folder / "stocktake.toml"
+        return sites(file, load_setup(file))[tenant]
+
+    @contextmanager
+    def commits_held_up(self, tenant=None):
+        """Takes the register's turn, so that jobs get as far as their first commit and wait there."""
+        site = self.site(tenant)
+        with site.opened() as store, site.register(store).store.rehearsal(True):
+            yield
+
+    @contextmanager
+    def worker(self, **options):
+        """A worker in a thread of this process."""
+        worker = self.project.worker(**options)
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(worker.run)
+            try:
+                yield worker
+            finally:
+                worker.stop()
+                running.result()

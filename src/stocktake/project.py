@@ -1,43 +1,56 @@
 """The public Python API: the one door that the command line uses too."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import getpass
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
 from stocktake import reports
-from stocktake.config import load_model, reading_settings
-from stocktake.engine import deciding, exporting, running, undoing
-from stocktake.engine.consolidating import is_behind
+from stocktake.config import load_setup, reading_settings
+from stocktake.config.graph import graph
+from stocktake.config.model import Model
+from stocktake.engine import deciding, exporting, undoing
 from stocktake.engine.deciding import Ruling
 from stocktake.engine.editing import Sheet
 from stocktake.engine.exporting import When
 from stocktake.engine.finding import find
-from stocktake.engine.jobs import Job, Observer, Summary, current_user, logged
+from stocktake.engine.jobs import Observer
 from stocktake.engine.register import Register
+from stocktake.engine.summary import Summaries, Summary
+from stocktake.engine.undoing import Rollback
 from stocktake.errors import UsageError, suggestion
 from stocktake.explain import explaining, reviews, showing
 from stocktake.explain.explaining import Explanation
 from stocktake.explain.joins import Comparison
 from stocktake.explain.reviews import Answer, Review, Selection
 from stocktake.explain.showing import Shown
+from stocktake.jobs import moving, tenants
+from stocktake.jobs.desk import Desk, JobLog, Kind, order_for
+from stocktake.jobs.session import Session
+from stocktake.jobs.site import Site, checked_url, sites
 from stocktake.reports import Report
-from stocktake.store import Store, schema
-from stocktake.store.embedded import Embedded
+from stocktake.store.database import Database
+
+if TYPE_CHECKING:
+    from stocktake.jobs.worker import Worker
 
 __all__ = [
     "Answer",
     "Comparison",
     "Explanation",
+    "JobLog",
     "Observer",
     "Project",
     "Ref",
     "Report",
     "Review",
     "Shown",
+    "Summaries",
     "Summary",
     "When",
 ]
@@ -47,87 +60,113 @@ Ref = str | int
 
 
 class Project:
-    """A project file and its register.
+    """A project file and its register. Any thread may call it.
 
-    Each call opens the store, waits for any other process that holds it, and closes it again. Inside
-    `with Project(...) as project:` the store stays open, which makes many small calls faster.
+    Each call opens the store and closes it again. Inside `with Project(...) as project:` an embedded
+    store stays open, which makes many small calls faster, and other processes wait.
     """
 
     def __init__(
-        self, path: str | Path = "stocktake.toml", *, who: str | None = None, observer: Observer | None = None
+        self,
+        path: str | Path = "stocktake.toml",
+        *,
+        tenant: str | None = None,
+        who: str | None = None,
+        observer: Observer | None = None,
     ):
         """`path` is the project file or its folder. `who` is named in jobs and decisions; by default, the login."""
         self.path = Path(path) / "stocktake.toml" if Path(path).is_dir() else Path(path)
-        self.model = load_model(self.path)
-        self.folder = self.path.absolute().parent
-        self._who, self._observer = who or current_user(), observer or Observer()
-        self._store: Store | None = None
-        self._holders = 0
+        self._who, self._observer, self._tenant = who or _login(), observer or Observer(), tenant
+        self._setup = load_setup(self.path)
+        self._sites = sites(self.path, self._setup)
+        self._held: list[Database] = []
+        if tenant is not None and tenant not in self._sites:
+            raise UsageError(
+                f'{self.path.name} has no tenant "{tenant}".{suggestion(tenant, filter(None, self._sites))}'
+            )
 
     def __enter__(self) -> Self:
-        if self._store is None:
-            self._store = self._open()
-        self._holders += 1
+        self._held.append(next(iter(self._sites.values())).address.open(self._observer.waiting))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._holders -= 1
-        if self._store and not self._holders:
-            self._store.database.close()
-            self._store = None
+        self._held.pop().close()
 
-    def _open(self) -> Store:
-        def on_wait() -> None:
-            self._observer.note("Waiting for another Stocktake command to finish…")
+    @property
+    def _session(self) -> Session:
+        if self._tenant not in self._sites:
+            raise UsageError(f"Name one with --tenant: {', '.join(filter(None, self._sites))}.")
+        return Session(self._sites[self._tenant], self._who, self._observer)
 
-        # Named after the project file, so that two in one folder never share a register.
-        return Store(Embedded(self.folder / ".stocktake" / f"{self.path.stem}.duckdb", "register", on_wait))
+    @property
+    def model(self) -> Model:
+        return self._session.site.model
 
-    @contextmanager
-    def _register(self) -> Iterator[Register]:
+    def by_tenant(self, having: Sequence[str] = ()) -> dict[str | None, Self]:
+        """The project as each tenant sees it, or those that have all these sources. Without tenants: under None."""
+        if self._tenant in self._sites:
+            return {None: self}
+        wanted = {having} if isinstance(having, str) else set(having)
+        parts = {name: copy(self) for name, site in self._sites.items() if wanted <= site.model.sources.keys()}
+        if not parts:
+            raise UsageError(f"No tenant has {' and '.join(sorted(wanted))}.")
+        for name, part in parts.items():
+            part._tenant, part._held = name, []
+        return parts
+
+    def _run(
+        self, kind: Kind, sources: Sequence[str], dry_run: bool = False, notify: Sequence[str] = (), **options: bool
+    ) -> Summary:
+        def work(session: Session) -> Summary:
+            return session.run(order_for(session.site, kind, sources, **options), dry_run=dry_run, notify=notify)
+
+        if self._tenant in self._sites:
+            return work(self._session)
         with self:
-            assert self._store
-            self._store.ensure(
-                stored for table in self.model.tables.values() for stored in schema.parts(table).values()
-            )
-            yield Register(self._store, self.model, datetime.now(UTC))
-
-    @contextmanager
-    def _job(self, register: Register, kind: str, detail: str = "", *, dry_run: bool = False) -> Iterator[Job]:
-        with register.store.rehearsal(dry_run), logged(register, kind, detail, self._who, self._observer) as job:
-            job.summary.job = None if dry_run else job.id
-            yield job
-
-    def _source_names(self, sources: Sequence[str]) -> list[str]:
-        asked = [sources] if isinstance(sources, str) else sources
-        for name in asked:
-            if name not in self.model.sources:
-                raise UsageError(f'{self.path.name} has no source "{name}".{suggestion(name, self.model.sources)}')
-        return [name for name in self.model.sources if name in asked or not asked]
+            return tenants.for_each([part._session for part in self.by_tenant(sources).values()], work)
 
     def run(
-        self, sources: Sequence[str] = (), *, dry_run: bool = False, accept_drop: bool = False, full: bool = False
+        self,
+        sources: Sequence[str] = (),
+        *,
+        dry_run: bool = False,
+        accept_drop: bool = False,
+        full: bool = False,
+        notify: Sequence[str] = (),
     ) -> Summary:
         """Loads the sources (by default all) and consolidates. A source that fails is named in `errors`."""
-        names = self._source_names(sources)
-        with self._register() as register, self._job(register, "run", " ".join(names), dry_run=dry_run) as job:
-            running.load_sources(register, job, names, self.folder, accept_drop=accept_drop, full=full)
-            running.catch_up(register.again(), job, full=full)
-        return job.summary
+        return self._run("run", sources, dry_run, notify, accept_drop=accept_drop, full=full)
 
     def load(self, sources: Sequence[str] = (), *, accept_drop: bool = False, full: bool = False) -> Summary:
         """Stages what has changed in the sources, and leaves the register as it is."""
-        names = self._source_names(sources)
-        with self._register() as register, self._job(register, "load", " ".join(names)) as job:
-            running.load_sources(register, job, names, self.folder, accept_drop=accept_drop, full=full)
-            running.sum_up(register, job)
-        return job.summary
+        return self._run("load", sources, accept_drop=accept_drop, full=full)
 
     def consolidate(self, *, dry_run: bool = False, full: bool = False) -> Summary:
         """Takes all staged rows that are not yet consolidated, and any change of the rules, into the register."""
-        with self._register() as register, self._job(register, "consolidate", dry_run=dry_run) as job:
-            running.catch_up(register, job, full=full)
-        return job.summary
+        return self._run("consolidate", (), dry_run, full=full)
+
+    @property
+    def jobs(self) -> Desk:
+        """The job queue and the job log."""
+        return Desk(self._session.site, self._who, self._session.opened)
+
+    def worker(self, *, slots: int = 8) -> "Worker":
+        """A worker for the queue, which works from `run()` until `stop()`."""
+        from stocktake.jobs.worker import Worker
+
+        def load_sites() -> list[Site]:
+            return [part._session.site for part in Project(self.path, tenant=self._tenant).by_tenant().values()]
+
+        return Worker(load_sites, self._observer, slots)
+
+    def graph(self) -> dict[str, tuple[str, ...]]:
+        """The steps of a run, each with those that it waits for."""
+        return {step: flow.after for step, flow in graph(self.model).items()}
+
+    def move_store(self, url: str | None) -> int:
+        """Copies all to PostgreSQL, or with None to the embedded store, and closes the old one. Returns the rows."""
+        url = url and checked_url(url, "The URL")
+        return moving.move(list(self._sites.values()), url, self._setup.store.schema_name, self._observer)
 
     def export(
         self,
@@ -139,44 +178,44 @@ class Project:
         since: When | None = None,
     ) -> pl.DataFrame:
         """A table of the model, or another view. `where` is a SQL condition; `since` applies to `changes`."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return exporting.export(register, table, columns=columns, where=where, as_of=as_of, since=since)
 
     def sql(self, query: str) -> pl.DataFrame:
         """Runs one read-only SELECT over the views that `export` has."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return exporting.query(register, query)
 
     def report(self, name: str, *sources: str, where: str | None = None, days: int = 90) -> Report:
         """A report by name. `where` is a SQL condition on assets, and `days` how far ahead warranties are looked at."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return reports.report(name, reports.Scope(register, sources, where, days))
 
     def show(self, ref: Ref) -> Shown:
         """A row's values, its records, and the decisions and reviews about it."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return showing.show(register, find(register, ref))
 
     def history(self, ref: Ref) -> pl.DataFrame:
         """All that happened to a row, and to those that were merged into it."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return showing.history(register, find(register, ref))
 
     def explain(self, ref: Ref, field: str | None = None) -> Explanation:
         """What joined a row's records, which value won each field, and which identifiers were ignored."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return explaining.explain(register, find(register, ref), field)
 
     def compare(self, one: Ref, other: Ref) -> Comparison:
         """Why two assets are not one."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return explaining.compare(register, find(register, one), find(register, other))
 
     def reviews(
         self, *ids: int, kind: str | None = None, rule: str | None = None, limit: int | None = None
     ) -> list[Review]:
         """The open questions, with their evidence."""
-        with self._register() as register:
+        with self._session.reading() as register:
             return reviews.reviews(register, Selection(ids, kind, rule), limit)
 
     def answer(
@@ -185,14 +224,6 @@ class Project:
         """Answers reviews by their ids, or all of a kind or a rule: "merge", keep "apart", or "ignore" the value."""
         detail, selection = " ".join(map(str, filter(None, [answer, *ids, kind, rule]))), Selection(ids, kind, rule)
         return self._decide("answer", detail, lambda now: reviews.answer(now, selection, answer), why)
-
-    def _caught_up(self, register: Register) -> Register:
-        """Pending work gets a job of its own, so that rolling a decision back does not take it along."""
-        if not is_behind(register):
-            return register
-        job = self.consolidate().job
-        self._observer.note(f"Job {job} first consolidated what was pending.")
-        return register.again()
 
     def _decide(
         self,
@@ -204,14 +235,9 @@ class Project:
         *,
         dry_run: bool = False,
     ) -> Summary:
-        with self._register() as register, register.store.rehearsal(dry_run):
-            expires_at = None if until is None else exporting.expiry(until, register.now)
-            ruling = rule(register)  # A wrong call must change nothing, not even what is pending.
-            if (later := self._caught_up(register)) is not register:
-                ruling = rule(later)
-            with self._job(later, kind, detail, dry_run=dry_run) as job:
-                deciding.decide(later, job, ruling, why, expires_at)
-        return job.summary
+        expires_at = None if until is None else exporting.expiry(until, datetime.now(UTC))
+        decide = partial(deciding.decide, why=why, expires_at=expires_at)
+        return self._session.change(kind, detail, rule, decide, dry_run=dry_run)
 
     def merge(self, one: Ref, other: Ref, *, why: str | None = None) -> Summary:
         """Makes two assets one, for good."""
@@ -273,29 +299,37 @@ class Project:
 
     def add(self, values: Mapping[str, object]) -> Summary:
         """Adds an asset by hand, as a record of the source `manual`, which is matched like any other."""
-        with self._register() as register:
-            texts = deciding.manual_values(register.main, values)
-            register = self._caught_up(register)
-            with self._job(register, "add", " ".join(texts)) as job:
-                record = deciding.add(register, job, texts)
-                job.note(f"{record} is in {find(register.again(), record).label}.")
-        return job.summary
+        return self._session.change(
+            "add", " ".join(values), lambda now: deciding.manual_values(now.main, values), deciding.add
+        )
 
     def rollback(self, job: int | str = "last", *, dry_run: bool = False) -> Summary:
         """Undoes a job, and keeps the work of later ones. `last` is the latest job that changed anything."""
-        with self._register() as register, register.store.rehearsal(dry_run):
-            rollback = undoing.Rollback.of(register, job)
-            if rollback.derives_again:
-                rollback = undoing.Rollback(self._caught_up(register), rollback.target)
-            with self._job(rollback.register, undoing.ROLLBACK, str(rollback.target), dry_run=dry_run) as undoer:
-                rollback.carry_out(undoer)
-        return undoer.summary
+        targets = [job]
+
+        def prepare(register: Register) -> Rollback:
+            rollback = Rollback.of(register, targets[-1])
+            targets.append(rollback.target)  # "last" must not come to mean a job that has run meanwhile.
+            return rollback
+
+        return self._session.change(
+            undoing.ROLLBACK,
+            str(job),
+            prepare,
+            lambda _, undoer, it: it.carry_out(undoer),
+            dry_run=dry_run,
+            consolidates=lambda it: it.derives_again,
+        )
 
     def forget(self, source: str, *, dry_run: bool = False) -> Summary:
         """Takes out of the register all that a source ever said."""
-        with self._register() as register, register.store.rehearsal(dry_run):
-            undoing.feed_to_forget(register, source)
-            register = self._caught_up(register)
-            with self._job(register, "forget", source, dry_run=dry_run) as job:
-                undoing.forget(register, job, register.feeds[source])
-        return job.summary
+        return self._session.change(
+            "forget", source, lambda now: undoing.feed_to_forget(now, source), undoing.forget, dry_run=dry_run
+        )
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"

@@ -2,13 +2,14 @@
 
 import click
 
-from stocktake.cli import decisions, questions, reading, runs
-from stocktake.cli.common import Commands, project_option
+from stocktake.cli import decisions, jobs, questions, reading, runs
+from stocktake.cli.common import Commands, project_option, tenant_option
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="stocktake")
 @project_option
+@tenant_option
 def main() -> None:
     """Turn partial, conflicting IT inventories into one trusted asset register.
 
@@ -16,6 +17,6 @@ def main() -> None:
     """
 
 
-for module in (runs, reading, questions, decisions):
+for module in (runs, reading, questions, decisions, jobs):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -1,6 +1,5 @@
 """What all commands share: options, the project, errors, and where output goes."""
 
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from stocktake.errors import StocktakeError
 if TYPE_CHECKING:
     import polars as pl
 
-    from stocktake.project import Project
+    from stocktake.project import Project, Summary
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -34,6 +33,8 @@ def _setting(name: str) -> Any:
 
 
 project_option = _remembered("--project", type=click.Path(), metavar="FILE", help="The project file [stocktake.toml].")
+# Hidden, since most projects have no use for it.
+tenant_option = _remembered("--tenant", envvar="STOCKTAKE_TENANT", hidden=True)
 _json_option = _remembered("--json", is_flag=True, help="Print the result as JSON.")
 who_option = _remembered("--who", metavar="NAME", help="Who decides [your login].")
 why_option = click.option("--why", metavar="TEXT", help="The reason, kept with the decision.")
@@ -42,7 +43,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would c
 
 def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., Any]], click.Command]:
     """A command with --project and --json."""
-    return lambda function: _json_option(project_option(click.command(name, **settings)(function)))  # type: ignore[return-value]
+    return lambda function: _json_option(tenant_option(project_option(click.command(name, **settings)(function))))  # type: ignore[return-value]
 
 
 class Commands(click.Group):
@@ -63,7 +64,12 @@ def opened(path: Path | None = None) -> Iterator["Project"]:
     from stocktake.project import Project
 
     with Terminal() as terminal:
-        yield Project(path or _setting("project") or "stocktake.toml", who=_setting("who"), observer=terminal)
+        yield Project(
+            path or _setting("project") or "stocktake.toml",
+            tenant=_setting("tenant"),
+            who=_setting("who"),
+            observer=terminal,
+        )
 
 
 def wants_json() -> bool:
@@ -85,16 +91,15 @@ def emit(result: object, for_people: Callable[[], Iterator[str]]) -> None:
 
 
 def table(rows: "pl.DataFrame", limit: int | None = None, *, indent: str = "", keep_empty: bool = False) -> str:
-    """A table without its empty columns, fitted to the terminal if there is one."""
-    from stocktake.output import terminal
+    from stocktake.output.terminal import tidy_table
 
-    filled = rows.select(column.name for column in rows if column.count() or keep_empty or not rows.height)
-    width = shutil.get_terminal_size().columns - len(indent) if sys.stdout.isatty() else None
-    return "\n".join(indent + line for line in terminal.table(filled, width=width, limit=limit).splitlines())
+    return tidy_table(rows, limit, indent=indent, keep_empty=keep_empty)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def finish(summary: "Summary", *, strict: bool = False) -> None:
+    emit(summary, lambda: iter([str(summary)]))
+    if summary.errors or (strict and summary.exceptions):
+        click.get_current_context().exit(1)
 
 
 FORMATS = ("csv", "json", "jsonl", "xlsx", "parquet")

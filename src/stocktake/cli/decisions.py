@@ -4,8 +4,7 @@ from typing import Any
 
 import click
 
-from stocktake.cli.common import command, dry_run_option, opened, table, who_option, why_option, write
-from stocktake.cli.summaries import finish
+from stocktake.cli.common import command, dry_run_option, finish, opened, table, who_option, why_option, write
 
 _UNTIL = "When it ends: a day, a time, or a length of time such as 30d."
 

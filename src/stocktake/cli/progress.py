@@ -1,6 +1,7 @@
 """Shows what a job is doing, on standard error."""
 
 import sys
+from threading import RLock
 from typing import TYPE_CHECKING, Self
 
 from stocktake.cli.common import say
@@ -16,6 +17,7 @@ class Terminal(Observer):
 
     def __init__(self) -> None:
         self._bar: Progress | None = None
+        self._turn = RLock()
 
     def __enter__(self) -> Self:
         return self
@@ -26,13 +28,16 @@ class Terminal(Observer):
             self._bar = None
 
     def progress(self, doing: str, done: int, total: int) -> None:
-        if sys.stderr.isatty():
+        if not sys.stderr.isatty():
+            return
+        with self._turn:
             self._bar = self._bar or _started_bar()
             self._bar.update(self._bar.task_ids[0], description=plain(doing), completed=done, total=total, refresh=True)
 
     def note(self, message: str) -> None:
-        self.__exit__()
-        say(message)
+        with self._turn:
+            self.__exit__()
+            say(message)
 
 
 def _started_bar() -> "Progress":

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stocktake.cli.common import command, counted, emit, opened, table, who_option, why_option
-from stocktake.cli.summaries import finish
+from stocktake.cli.common import command, emit, finish, opened, table, who_option, why_option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -119,7 +118,7 @@ def _reviewed(found: list["Review"], kinds: "pl.DataFrame") -> Iterator[str]:
         yield "No review is open."
         return
     yield from (
-        f"{len(found):,} of {counted(int(kinds['reviews'].sum()), 'open review')} shown:",
+        f"{len(found):,} of {int(kinds['reviews'].sum()):,} shown. All that are open:",
         table(kinds, indent="  "),
     )
     yield "Answer with `stocktake answer merge|apart|ignore REVIEW`, or for many at once with --kind and --rule."

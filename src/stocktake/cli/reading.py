@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from stocktake.cli.common import command, counted, emit, format_option, opened, output_option, table, write
+from stocktake.cli.common import command, emit, format_option, opened, output_option, table, write
 
 
 @command()
@@ -41,16 +41,6 @@ def sql(query: str, format: str | None, output: Path | None) -> None:
         rows = project.sql(query)
     if not write(rows, "query", format, output, None):
         click.echo(table(rows, 1000, keep_empty=True))
-
-
-@command()
-@click.option("--limit", default=20, type=click.IntRange(1), show_default=True, help="How many of the latest.")
-def jobs(limit: int) -> None:
-    """List the latest jobs."""
-    with opened() as project:
-        rows = project.export("jobs").tail(limit)
-    if not write(rows, "jobs", None, None, None):
-        click.echo(table(rows.drop("unchanged", "accepted", "filtered")))
 
 
 @command()
@@ -90,7 +80,7 @@ def report(
         found = project.report(name, *sources, where=where, days=days)
 
     def for_people() -> Iterator[str]:
-        yield f"{found.title}: {counted(found.rows.height, 'row')}"
+        yield f"{found.title}: {found.rows.height:,}"
         for rows, most in ((found.totals, None), (found.rows, limit or None), (found.feeds, None)):
             if rows.height:
                 yield from ("", table(rows, most))
@@ -101,4 +91,4 @@ def report(
         emit(found, for_people)
 
 
-COMMANDS = (export, report, sql, jobs)
+COMMANDS = (export, report, sql)

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
-from stocktake.cli.common import command, counted, dry_run_option, emit, opened, who_option
-from stocktake.cli.summaries import describe, finish
+from stocktake.cli.common import command, dry_run_option, emit, finish, opened, who_option
 
-_sources = click.argument("sources", nargs=-1, metavar="[SOURCE]...")
-_accept_drop = click.option("--accept-drop", is_flag=True, help="Load a snapshot that is empty or has shrunk.")
-_full = click.option("--full", is_flag=True, help="Redo all, even files that are unchanged or were rolled back.")
+sources_argument = click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+accept_drop_option = click.option("--accept-drop", is_flag=True, help="Load a snapshot that is empty or has shrunk.")
+full_option = click.option("--full", is_flag=True, help="Redo all, even files that are unchanged or were rolled back.")
+notify_option = click.option(
+    "--notify", multiple=True, metavar="TO", help="Tell an e-mail address or a named webhook when it ends."
+)
 _strict = click.option("--strict", is_flag=True, help="Exit with status 1 if any row is an exception.")
 
 
@@ -18,29 +21,31 @@ _strict = click.option("--strict", is_flag=True, help="Exit with status 1 if any
 def check() -> None:
     """Check the project file, and list all that is wrong with it."""
     with opened() as project:
-        model = project.model
-    result = {"project": str(project.path), "sources": list(model.sources), "tables": list(model.tables)}
-    counts = f"{counted(len(model.sources), 'source')}, {counted(len(model.tables), 'table')}"
-    emit(result, lambda: iter([f"{project.path} is valid: {counts}."]))
+        sources = {name: list(part.model.sources) for name, part in project.by_tenant().items()}
+    result = {"sources": sources[None]} if None in sources else {"tenants": sources}
+    listed = (f"  {f'{name}: ' if name else ''}{', '.join(names) or 'no sources'}" for name, names in sources.items())
+    emit({"project": str(project.path), **result}, lambda: iter([f"{project.path} is valid. Its sources:", *listed]))
 
 
 @command()
-@_sources
+@sources_argument
 @dry_run_option
-@_accept_drop
-@_full
+@accept_drop_option
+@full_option
 @_strict
-def run(sources: tuple[str, ...], dry_run: bool, accept_drop: bool, full: bool, strict: bool) -> None:
+@notify_option
+@who_option
+def run(strict: bool, **options: Any) -> None:
     """Load the sources and consolidate them into the register."""
     with opened() as project:
-        summary = project.run(sources, dry_run=dry_run, accept_drop=accept_drop, full=full)
+        summary = project.run(**options)
     finish(summary, strict=strict)
 
 
 @command()
-@_sources
-@_accept_drop
-@_full
+@sources_argument
+@accept_drop_option
+@full_option
 @_strict
 def load(sources: tuple[str, ...], accept_drop: bool, full: bool, strict: bool) -> None:
     """Stage what has changed in the sources, without consolidating."""
@@ -51,7 +56,7 @@ def load(sources: tuple[str, ...], accept_drop: bool, full: bool, strict: bool) 
 
 @command()
 @dry_run_option
-@_full
+@full_option
 @_strict
 def consolidate(dry_run: bool, full: bool, strict: bool) -> None:
     """Take staged rows and changed rules into the register."""
@@ -101,7 +106,7 @@ def demo(folder: Path) -> None:
         summary = project.run()
 
     def for_people() -> Iterator[str]:
-        yield from describe(summary)
+        yield str(summary)
         yield f"\nThe project is {project.path}. Try next, after `cd {folder}`:"
         tries = [(f"explain {ref}", notice) for notice, ref in hints[:4]]
         tries += [

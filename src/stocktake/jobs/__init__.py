@@ -1,0 +1,1 @@
+"""Running unattended: the steps of a run, workers, schedules, notifications and clusters."""

@@ -1,0 +1,76 @@
+"""Where a job's steps run: in this process, or on a Dask cluster. Both call the same functions."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+
+from stocktake.engine.jobs import Job
+from stocktake.engine.register import Register
+from stocktake.errors import StocktakeError, needs_extra
+from stocktake.jobs.site import Site
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Result = TypeVar("Result")
+
+
+class Executor(Protocol):
+    def run(self, step: Callable[..., Result], job: Job, *arguments: object) -> Result:
+        """Calls `step(register, job, *arguments)`, and waits for it."""
+
+
+@dataclass(frozen=True)
+class Here:
+    register: Register
+
+    def run(self, step: Callable[..., Result], job: Job, *arguments: object) -> Result:
+        return step(self.register, job, *arguments)
+
+
+@dataclass(frozen=True)
+class OnCluster:
+    site: Site
+    client: "Client"
+
+    def run(self, step: Callable[..., Result], job: Job, *arguments: object) -> Result:
+        from distributed import KilledWorker
+
+        # Named here, so that Dask derives no name from the store's URL; wrapped, so that it looks into nothing.
+        key = f"stocktake-{step.__name__}-{uuid.uuid4().hex}"
+        try:
+            return cast(Result, self.client.submit(_Task(self.site, step, job, arguments), key=key).result())
+        except KilledWorker:
+            raise StocktakeError(
+                "Every worker of the cluster that took this step died, perhaps for lack of memory."
+            ) from None
+
+
+@dataclass(frozen=True, repr=False)
+class _Task:
+    site: Site
+    step: Callable[..., Any]
+    job: Job
+    arguments: tuple[object, ...]
+
+    def __call__(self) -> object:
+        with self.site.opened() as store:
+            store.database.label(self.job.lease.label)
+            return Here(self.site.register(store)).run(self.step, self.job, *self.arguments)
+
+
+@contextmanager
+def executor_for(site: Site, register: Register) -> Iterator[Executor]:
+    if site.cluster is None:
+        yield Here(register)
+        return
+    with needs_extra("cluster"):
+        from distributed import Client
+    try:
+        client = Client(site.cluster, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError):
+        raise StocktakeError(f"The cluster's scheduler at {site.cluster} cannot be reached.") from None
+    with client:
+        yield OnCluster(site, client)

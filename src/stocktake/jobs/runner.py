@@ -1,0 +1,98 @@
+"""Takes a job from its lease to its end, whoever works on it: a command or a worker."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from threading import Event, Thread
+
+import polars as pl
+
+from stocktake.config.graph import get_step, graph
+from stocktake.core import parallel
+from stocktake.engine.jobs import Job, Observer, Step
+from stocktake.engine.loading import load_source
+from stocktake.engine.register import Register
+from stocktake.engine.running import conclude
+from stocktake.engine.summary import Load, Summary
+from stocktake.errors import JobLostError, StocktakeError, StoreError
+from stocktake.jobs.executors import Executor, Here, executor_for
+from stocktake.jobs.site import Site
+from stocktake.store.queue import Lease, Order, Queue
+
+_WAITING_LOADS = 2
+"""Loads beyond one for each core, since some only wait for a slow disk or share."""
+
+
+@contextmanager
+def working_on(site: Site, register: Register, lease: Lease, observer: Observer) -> Iterator[Job]:
+    """Keeps the lease alive, and fails the job if its work ends in an error. The work itself finishes it."""
+    database, done = register.store.database, Event()
+    if lease.job:
+        database.label(lease.label)
+        Thread(target=_heartbeat, args=(site, lease, done), daemon=True).start()
+    try:
+        yield Job(lease, observer)
+    except BaseException as error:
+        # A worker that has lost its store leaves the job to another; the lease sees to that.
+        if lease.job and not (isinstance(error, JobLostError) or (lease.queued and isinstance(error, StoreError))):
+            with suppress(StoreError):
+                Queue(database).abandon(lease, _reason(error))
+        raise
+    finally:
+        done.set()
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "The command was interrupted."
+    return str(error) if isinstance(error, StocktakeError) else f"An internal error: {error!r}"
+
+
+def _heartbeat(site: Site, lease: Lease, done: Event) -> None:
+    """On a connection of its own, which a short job never opens."""
+    pause = site.lease.total_seconds() / 4
+    while not done.wait(pause):
+        with suppress(StoreError), closing(site.address.open()) as database:
+            Queue(database).renew(lease, site.lease)
+
+
+def carry_out(site: Site, register: Register, job: Job, order: Order) -> Summary:
+    """Runs the graph: the get steps here, and the rest, which is one transaction, in `conclude`."""
+    with ExitStack() as stack:
+        # A dry run lives in one transaction, which only this process can see.
+        executor = stack.enter_context(executor_for(site, register)) if job.id else Here(register)
+        _get(site, executor, job, order)
+        if isinstance(executor, Here):
+            return executor.run(conclude, job, order)
+        summary = executor.run(conclude, replace(job, observer=Observer()), order)
+    for note in summary.notes[len(job.summary.notes) :]:
+        job.observer.note(note)
+    return summary
+
+
+def _get(site: Site, executor: Executor, job: Job, order: Order) -> None:
+    flows, loads = graph(site.model), {}
+    names = {get_step(name): name for name in order.sources}
+    total = len(flows) - len(site.model.sources) + len(names)
+
+    def report(load: Load, step: Step) -> None:
+        loads[load.source] = load
+        job.steps.append(step)
+        for message in filter(None, [*load.notes, load.error]):
+            job.observer.note(message)
+
+    def get(step: str) -> bool:
+        job.observer.progress(f"Loading {names[step]}", len(job.steps), total)
+        load, done = executor.run(load_source, job.apart(), names[step], site.project_file.parent, order)
+        report(load, done)
+        return load.error is None
+
+    threads = len(names) if site.cluster else pl.thread_pool_size() + _WAITING_LOADS
+    for step, cause in parallel.flow({step: flows[step] for step in names}, get, max(threads, 1)).items():
+        error = (
+            f"{names[step]}: it comes after {names[cause]}, which was not loaded. Nothing was loaded from this source."
+        )
+        report(Load(names[step], "skipped", error=error), Step(step, "skipped"))
+    job.summary.sources = [loads[name] for name in order.sources]
+    job.summary.notes += [note for load in job.summary.sources for note in load.notes]
+    job.summary.errors += [load.error for load in job.summary.sources if load.error]

@@ -1,0 +1,50 @@
+"""Submits the runs that are due."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+
+from stocktake.config.model import Model
+from stocktake.config.operation import ScheduleSection
+from stocktake.store.queue import Order, Queue
+from stocktake.store.schema import SCHEDULES
+
+WHO = "schedule"
+
+
+def schedules(model: Model) -> dict[str, tuple[ScheduleSection, Order]]:
+    """By name: "" for the whole run, and else the source's."""
+    found = {name: (source.settings.schedule, Order("run", (name,))) for name, source in model.sources.items()}
+    found[""] = (model.schedule, Order("run", tuple(model.sources)))
+    return {name: (schedule, order) for name, (schedule, order) in found.items() if schedule}
+
+
+def next_time(schedule: ScheduleSection, after: datetime) -> datetime:
+    return next(CronSim(schedule.cron, after.astimezone(ZoneInfo(schedule.timezone))))
+
+
+def submit_due(queue: Queue, model: Model) -> datetime | None:
+    """Returns when the next is due. It is counted from now, so a schedule that was missed many times runs once."""
+    wanted, table = schedules(model), queue.table(SCHEDULES.name)
+    times: list[datetime] = []
+    if not wanted:
+        return None
+    with queue.turn():
+        now, stored = queue.now(), queue.database.query(f"select * from {table}").rows_by_key("name", unique=True)
+        for name, (schedule, order) in wanted.items():
+            definition = f"{schedule.cron} {schedule.timezone}"
+            known, due_at = stored.get(name, (None, None))
+            if known == definition and due_at <= now:
+                queue.submit(order, WHO, model.notify.to)
+            if known != definition or due_at <= now:
+                due_at = next_time(schedule, now)
+                queue.database.execute(f"delete from {table} where name = $name", name=name)
+                queue.database.execute(
+                    f"insert into {table} (name, definition, due_at) values ($name, $definition, $due_at)",
+                    name=name,
+                    definition=definition,
+                    due_at=due_at,
+                )
+            times.append(due_at)
+    return min(times)
