@@ -27,7 +27,11 @@ class ConfigError(UsageError):
 
 
 class SourceError(StocktakeError):
-    """A delivery that cannot be read or is held. Nothing of it is loaded, and other sources go on."""
+    """A delivery that cannot be loaded. Nothing of it is, and other sources go on."""
+
+
+class HeldError(SourceError):
+    """A delivery that can be read, but looks too wrong to load without a person's word."""
 
 
 class StoreError(StocktakeError):
@@ -40,7 +44,13 @@ class JobLostError(StocktakeError):
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, with a leading space, or nothing."""
-    nearest = get_close_matches(word.lower(), list(choices), n=1)
+    choices = sorted(choices)
+    begun = [choice for choice in choices if word.lower().startswith(f"{choice}_")]
+    nearest = (
+        get_close_matches(word.lower(), choices, n=1, cutoff=0.85)
+        or begun
+        or get_close_matches(word.lower(), choices, n=1)
+    )
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
 
 

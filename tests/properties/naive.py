@@ -67,7 +67,7 @@ def split(one: Group, other: Group, rules: Rules) -> bool:
 
 
 def veto(rules: Rules, rank: int = len(STRONG), *, by_short_name: bool = False) -> Veto:
-    above, below = STRONG[:rank], STRONG[rank + 1 :]
+    above, below = STRONG[:rank], STRONG[rank:]
 
     def refuses(one: Group, other: Group) -> bool:
         differing = {rule for rule in STRONG + WEAK if differ(one, other, rule)}

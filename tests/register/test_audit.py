@@ -1,5 +1,7 @@
 """The change log, the job log, warnings and dry runs."""
 
+import polars as pl
+
 
 def test_the_logs_say_what_each_job_changed_and_on_whose_word(bench):
     bench.run(desk="key,serial,os,cpu_count | 1,FX41,old,2", scan="key,seen,serial,cpu_count | 1,2024-05-01,FX41,4")
@@ -15,10 +17,10 @@ def test_the_logs_say_what_each_job_changed_and_on_whose_word(bench):
         (2, 1, "update", "os", "old", "new", "desk"),
         (2, 2, "insert", None, None, None, "desk"),
     ]
-    assert jobs.select("status", "inserted", "updated", "changes", "warnings").rows() == [
-        ("done", 1, 0, 0, 0),
-        ("done", 1, 1, 2, 1),
-        ("failed", 0, 0, 0, 0),
+    assert jobs.select("state", "inserted", "updated", "changes", "warnings").rows() == [
+        ("COMPLETE", 1, 0, 0, 0),
+        ("COMPLETE", 1, 1, 2, 1),
+        ("FAILED", 0, 0, 0, 0),
     ]
     assert "desk.csv" in jobs["errors"][2]
 
@@ -27,7 +29,10 @@ def test_warnings_are_summed_by_kind_and_limited_by_level(bench):
     rows = "\n".join(f"{number},FX{number},lots,Swift" for number in range(2000))
     bench.deliver(desk=f"key,serial,RAM,model\n{rows}")
     bench.mappings["desk"]["memory_mb"] = '"RAM"'
-    assert bench.project.run(dry_run=True).warning_kinds.select("level", "count").rows() == [(1, 2000), (4, 2000)]
+    assert pl.DataFrame(bench.project.run(dry_run=True).warning_kinds).select("level", "count").rows() == [
+        (1, 2000),
+        (4, 2000),
+    ]
     bench.settings = "warning_level = 3"
     output = bench.command("run").output
     assert "2,000 warnings" in output

@@ -1,13 +1,13 @@
 """A load and a consolidation commit whole or not at all, and commands take turns."""
 
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+import json
+from contextlib import ExitStack
+from subprocess import PIPE
 
 import pytest
+from servers import process
 
-from stocktake import Project
 from stocktake.errors import StoreError
-from stocktake.project import Observer
 from stocktake.store import Store
 
 
@@ -27,7 +27,7 @@ def test_a_load_that_fails_leaves_nothing_and_can_be_repeated(bench, monkeypatch
         assert project.export("staging").is_empty()
         summary = project.run()
         assert (summary.inserted, summary.exceptions) == (1, 1)
-        assert project.export("jobs")["status"].to_list() == ["failed", "done"]
+        assert project.export("jobs")["state"].to_list() == ["FAILED", "COMPLETE"]
 
 
 def test_an_interrupted_consolidation_leaves_every_table_as_it_was(bench, monkeypatch):
@@ -40,21 +40,17 @@ def test_an_interrupted_consolidation_leaves_every_table_as_it_was(bench, monkey
         assert not any(project.export(view).height for view in ("assets", "sites", "records", "changes"))
         project.run()
         assert project.export("assets").select("id", "site_id").rows() == [(1, 1)]
-        assert project.export("jobs")["status"].to_list() == ["done", "interrupted", "done"]
+        assert project.export("jobs")["state"].to_list() == ["COMPLETE", "FAILED", "COMPLETE"]
 
 
-def test_a_second_command_says_that_it_waits_and_then_sees_the_work_of_the_first(bench):
-    waiting = Event()
-
-    class Listener(Observer):
-        def note(self, message):
-            if "Waiting" in message:
-                waiting.set()
-
+def test_a_second_command_says_that_it_waits_and_then_sees_the_work_of_the_first(bench, monkeypatch):
+    monkeypatch.delenv("STOCKTAKE_STORE", raising=False)
     bench.deliver(desk="key,serial | 1,FX41")
-    with ThreadPoolExecutor() as pool:
+    with ExitStack() as stack:
         with bench.project as first:
-            second = pool.submit(Project(bench.folder, observer=Listener()).run)
-            assert waiting.wait(30)
+            options = {"cwd": bench.folder, "stdout": PIPE, "stderr": PIPE, "text": True}
+            second = stack.enter_context(process("stocktake", "run", "--json", **options))
+            assert "Waiting" in second.stderr.readline()
             assert first.run().inserted == 1
-        assert (second.result().job, second.result().unchanged, second.result().inserted) == (2, 1, 0)
+        summary = json.load(second.stdout)
+    assert (summary["job"], summary["unchanged"], summary["inserted"]) == (2, 1, 0)

@@ -1,5 +1,7 @@
 """What one delivery joins, and what its vetoes keep apart."""
 
+import polars as pl
+
 NIC = "3c:52:82:0a:0b:"
 
 
@@ -169,4 +171,6 @@ def test_two_tools_own_keys_in_instance_id_are_warned_about(bench):
         scan="key,instance_id,serial | 1,s1,FX41 | 2,s2,FX42 | 3,s3,FX43",
     )
     assert summary.inserted == 6
-    assert summary.warning_kinds.select("field", "value").rows() == [("instance_id", "3 of 3 matches with desk")]
+    assert pl.DataFrame(summary.warning_kinds).select("field", "value").rows() == [
+        ("instance_id", "3 of 3 matches with desk")
+    ]

@@ -2,6 +2,8 @@
 
 from decimal import Decimal
 
+import polars as pl
+
 
 def test_a_filter_counts_what_it_leaves_out_and_keeps_a_blank(bench):
     bench.options["desk"] = "where = \"Category <> 'Chair'\""
@@ -38,7 +40,7 @@ def test_an_operand_that_does_not_parse_is_warned_about(bench):
     bench.mappings["books"] = {"cost": "{ sql = '\"Net\" * 1.2' }"}
     bench.deliver(books="key,serial,Net | 1,FX41,10.10 | 2,FX42,lots")
     summary = bench.project.load()
-    assert summary.warning_kinds.select("row", "column", "value").rows() == [(3, "Net", "lots")]
+    assert pl.DataFrame(summary.warning_kinds).select("row", "column", "value").rows() == [(3, "Net", "lots")]
 
 
 def test_a_newly_mapped_column_is_read_from_an_unchanged_file_and_an_unmapped_one_is_withdrawn(bench):

@@ -1,5 +1,7 @@
 """Products and contacts: found by their unique field first, and by their composite key second."""
 
+import polars as pl
+
 PRODUCT = "key,serial,part_number,manufacturer,model"
 OWNER = "key,serial,owner_email,owner_first_name,owner_last_name,organization"
 
@@ -24,7 +26,7 @@ def test_a_product_is_found_by_part_number_and_then_by_make_and_model(bench):
         ("P-2", "Acer", "Swift 3"),
     ]
     assert [number for (number,) in rows(bench, "assets", "product_id")] == [1, 2, 1, 1, 3, 2, None]
-    assert summary.warning_kinds.select("kind", "level", "row").rows() == [("partial", 4, 6)]
+    assert pl.DataFrame(summary.warning_kinds).select("kind", "level", "row").rows() == [("partial", 4, 6)]
 
 
 def test_a_reference_comes_whole_from_one_record_and_a_complete_key_beats_a_partial_one(bench):

@@ -83,4 +83,4 @@ def test_a_snapshot_in_which_no_row_has_a_key_is_held_like_an_empty_one(bench):
     bench.deliver(desk="key,serial | 1,FX41 | 2,FX42")
     bench.project.load()
     bench.deliver(desk="key,serial | ,FX41 | ,FX42")
-    assert [(load.status, load.gone) for load in bench.project.load().sources] == [("failed", 0)]
+    assert [(load.status, load.gone) for load in bench.project.load().sources] == [("held", 0)]

@@ -8,12 +8,13 @@ from pydantic import ValidationError
 
 from stocktake.config import tenants
 from stocktake.config.graph import check_graph
-from stocktake.config.model import MANUAL, Model, Setup, Source, Table
+from stocktake.config.model import MANUAL, Field, Model, Setup, Source, Table
 from stocktake.config.operation import recipient_fault
 from stocktake.config.reading import Location, Problems, explain, parse, validated
 from stocktake.config.syntax import Mapping, ProjectFile, SourceSection
 from stocktake.config.tables import DERIVED_FIELDS, build_tables, known
 from stocktake.errors import ConfigError, UsageError
+from stocktake.parsing.types import parse_literal
 
 
 def load_setup(path: Path) -> Setup:
@@ -46,7 +47,8 @@ def _model(file: ProjectFile, problems: Problems) -> Model:
     for name, settings in enabled.items():
         _check_source(name, settings, tables, problems)
     for table in tables.values():
-        _check_defaults(table, problems)
+        for field in table.fields.values():
+            _check_literal(field.default, field, ("tables", table.name, "fields", field.name, "default"), problems)
     for kind, sections in (("sources", enabled), ("tables", file.tables)):
         for name, section in sections.items():
             for earlier in section.after:
@@ -86,11 +88,13 @@ def _check_source(name: str, settings: SourceSection, tables: dict[str, Table], 
         return
     table = tables[settings.table]
     for field in settings.fields:
-        if field in DERIVED_FIELDS or field in table.columns.keys() - table.fields.keys():
+        if field in SourceSection.model_fields.keys() - table.fields.keys():
+            problems.add((*at, "fields", field), f"is a setting of the source, and belongs under [sources.{name}].")
+        elif field in DERIVED_FIELDS or field in table.columns.keys() - table.fields.keys():
             hint = " Map the source's observed_at instead." if field == "last_seen" else ""
             problems.add((*at, "fields", field), f"Stocktake fills this field itself.{hint}")
-        else:
-            known(f"field of {table.name} named", field, table.fields, (*at, "fields", field), problems)
+        elif known(f"field of {table.name} named", field, table.fields, (*at, "fields", field), problems):
+            _check_literal(settings.fields[field].value, table.fields[field], (*at, "fields", field), problems)
     if problems.has((*at, "fields")) or problems.has((*at, "key")):
         return
     if not settings.fields:
@@ -118,12 +122,9 @@ def _check_sql(sql: str | None, location: Location, problems: Problems) -> None:
             problems.add(location, str(error))
 
 
-def _check_defaults(table: Table, problems: Problems) -> None:
-    for field in table.fields.values():
-        if field.default is not None and field.type not in ("text", "set"):
-            from stocktake.parsing.types import parse_literal
-
-            try:
-                parse_literal(field.default, field.type)
-            except UsageError as error:
-                problems.add(("tables", table.name, "fields", field.name, "default"), str(error))
+def _check_literal(text: str | None, field: Field, location: Location, problems: Problems) -> None:
+    if text and field.type not in ("text", "set"):
+        try:
+            parse_literal(text, field.type)
+        except UsageError as error:
+            problems.add(location, str(error))

@@ -62,6 +62,15 @@ class Reference:
     borrowed: tuple[str, ...] = ()
     """Parts of the key that belong to another reference, such as a contact's organization."""
     is_place: bool = False
+    has_unique: bool = False
+    """Whether the first field is a unique one, and the others a composite key."""
+
+    def outdated_by(self, name: str) -> tuple[str, ...]:
+        """The fields which, by changing, name another row, so that this one no longer describes it."""
+        at = self.fields.index(name)
+        if self.is_place:
+            return self.fields[:at]
+        return () if not self.has_unique else self.fields[:1] if at else self.fields[1:]
 
     @property
     def name(self) -> str:

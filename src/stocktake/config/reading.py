@@ -16,6 +16,8 @@ from stocktake.errors import ConfigError, UsageError, suggestion
 
 Location = tuple[str | int, ...]
 
+_UNSET = "is not set."
+
 
 class Problems:
     """The faults found so far. A place that is already at fault is not blamed again for what follows from it."""
@@ -24,7 +26,11 @@ class Problems:
         self._found: list[tuple[Location, str]] = []
 
     def add(self, location: Location, message: str) -> None:
-        if not any(earlier[: len(location)] == location and earlier != location for earlier, _ in self._found):
+        if not any(
+            (earlier[: len(location)] == location and earlier != location)
+            or (earlier == location and said.endswith(_UNSET))
+            for earlier, said in self._found
+        ):
             self._found.append((location, message))
 
     def has(self, location: Location) -> bool:
@@ -80,7 +86,7 @@ def parse(path: Path) -> dict[str, Any]:
 def _with_environment(value: Any, location: Location, problems: Problems) -> Any:
     def variable(found: re.Match[str]) -> str:
         if found[1] not in os.environ:
-            problems.add(location, f"the environment variable {found[1]} is not set.")
+            problems.add(location, f"the environment variable {found[1]} {_UNSET}")
         return os.environ.get(found[1], found[0])
 
     if isinstance(value, dict):
@@ -95,6 +101,8 @@ def overlay(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = overlay(base[key], value) if both_tables else value
+        if key == "references" and isinstance(base.get(key), list) and isinstance(value, list | str):
+            merged[key] = [*base[key], *([value] if isinstance(value, str) else value)]
     return merged
 
 
@@ -105,6 +113,8 @@ def explain(fault: ErrorDetails) -> str:
             return "unknown key." + suggestion(str(fault["loc"][-1]), keys_allowed_at(fault["loc"][:-1]))
         case "missing":
             return "is missing."
+        case "model_type" if fault["loc"][0] == "sources" and len(fault["loc"]) > 2:
+            return f"should be text in quotes, or a table{instead}."
         case "model_type" | "dict_type":
             return f"should be a table{instead}."
         case "string_pattern_mismatch":

@@ -31,18 +31,36 @@ def build_tables(file: ProjectFile, problems: Problems) -> dict[str, Table]:
     tables: dict[str, Table] = {}
     for name in _parents_first(file.tables, problems):
         tables[name] = _Builder(name, file, tables, problems).table()
+    _check_names(file, tables, problems)
     cleaned = {name for table in tables.values() for name in table.fields}
     for name in file.placeholders:
         known("field", name, cleaned, ("placeholders", name), problems)
     return tables
 
 
+def _check_names(file: ProjectFile, tables: dict[str, Table], problems: Problems) -> None:
+    """A misspelled table would otherwise be a new one, and its rules would silently apply to nothing."""
+    used = {"assets", *(source.table for source in file.sources.values())}
+    used |= {level for table in tables.values() for reference in table.references for level in reference.levels}
+    id_fields: dict[str, str] = {}
+    for name, table in tables.items():
+        if (
+            name not in used
+            and (meant := suggestion(name, used & tables.keys()))
+            and not (table.is_lookup or table.rules)
+        ):
+            problems.add(("tables", name), f"no source feeds this table, and none refers to it.{meant}")
+        elif (first := id_fields.setdefault(table.id_field, name)) != name:
+            problems.add(("tables", name, "id_field"), f'"{table.id_field}" is that of {first} too.')
+
+
 def _parents_first(sections: dict[str, TableSection], problems: Problems) -> list[str]:
     parents = {
         name: [
             parent
-            for parent in [*section.references, *filter(None, [section.within])]
-            if known("table", parent, sections, ("tables", name, "references"), problems)
+            for setting, named in (("references", section.references), ("within", filter(None, [section.within])))
+            for parent in named
+            if known("table", parent, sections, ("tables", name, setting), problems)
         ]
         for name, section in sections.items()
     }
@@ -114,7 +132,9 @@ class _Builder:
                 own = tuple(name for name in parts if name in target.own_fields)
                 borrowed = tuple(name for name in parts if name not in own)
                 if own:
-                    references.append(Reference((target.name,), own, (target.id_field,), borrowed))
+                    references.append(
+                        Reference((target.name,), own, (target.id_field,), borrowed, has_unique=bool(target.unique))
+                    )
         return tuple(references)
 
     def _fields(self, references: tuple[Reference, ...]) -> dict[str, Field]:

@@ -9,7 +9,7 @@ from stocktake.config.model import Field
 from stocktake.config.syntax import Comparison
 from stocktake.core.placeholders import AS_CLEANED, AS_WRITTEN
 
-_MANGLED_NUMBER = r"^[0-9]([.,][0-9]+)?e\+[0-9]+$"
+_MANGLED_NUMBER = r"^[0-9]([.,][0-9]+e\+?|e\+)[0-9]+$"
 _IP_ADDRESS = r"^([0-9]{1,3}(\.[0-9]{1,3}){3}([:/][0-9]+|\.in-addr\.arpa)?|\[?[0-9a-f]*:[0-9a-f:]*:[0-9a-f.]*\]?)$"
 _NO_DOMAIN = r"\$$|\.$|\$?\.(local|localdomain|lan|home)\.?$"
 _SPACED_MAC = r"\b" + " ".join([r"([0-9A-Fa-f]{2})"] * 6) + r"\b"

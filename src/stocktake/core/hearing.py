@@ -22,9 +22,10 @@ class Hearing:
         keys = key_texts(records, reference, self.at, texts).with_columns(_source=records.source[self.at])
         if target.unique and len(before):
             was = reference_texts(before, reference, before.positions(self._ids))
-            same_row = texts[target.unique[0]].str.to_lowercase() == was[target.unique[0]].str.to_lowercase()
+            was, now = (each.select(pl.all().str.to_lowercase()) for each in (was, texts))
+            same_row = now[target.unique[0]] == was[target.unique[0]]
             keys = keys.with_columns(
-                ((was[name] != texts[name]) & same_row).alias(f"_corrects_{name}") for name in was.columns
+                ((was[name] != now[name]) & same_row).alias(f"_corrects_{name}") for name in was.columns
             )
         self._complete = keys.select(is_complete(reference, target)).to_series()
         self.trail = Trail(lookups, reference, keys)
@@ -52,7 +53,7 @@ def feed(lookups: Lookups, records: Records, hearings: list[Hearing], former: pl
     table, everyone = records.table, np.arange(len(records))
     lookup = lookups.tables[table.name]
     claims = pl.DataFrame([records.values(name, everyone, sound=True) for name in table.fields])
-    claims = claims.with_columns(_source=records.source, former=former, _at=everyone, _state=records.state)
+    claims = claims.with_columns(_source=records.source, _former=former, _at=everyone, _state=records.state)
     placeless = pl.repeat(False, len(records), eager=True)
     for hearing in hearings:
         reference, found = hearing.reference, hearing.trail.end().gather(np.argsort(hearing.at))
@@ -62,9 +63,9 @@ def feed(lookups: Lookups, records: Records, hearings: list[Hearing], former: pl
             placeless = found["_waiting"] | pl.Series(np.logical_or.reduce(blanks))
     if above := parent_ids(table):
         # The same record in another building is another room, not this one renamed.
-        stays = lookup.rows.select(*above, former="id").with_columns(stays=True)
-        claims = claims.join(stays, on=["former", *above], how="left", nulls_equal=True, maintain_order="left")
-        claims = claims.with_columns(former=pl.when("stays").then("former"))
+        stays = lookup.rows.select(*above, _former="id").with_columns(_stays=True)
+        claims = claims.join(stays, on=["_former", *above], how="left", nulls_equal=True, maintain_order="left")
+        claims = claims.with_columns(_former=pl.when("_stays").then("_former"))
     claims = claims.filter(~placeless).sort("_state", maintain_order=True)
     allowed = lookup.allowed(claims)
     placed = allowed.select("_at", row=lookup.admit(allowed, direct=True))

@@ -4,18 +4,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from stocktake.config.model import MANUAL, Source, Table, Trust
+from stocktake.config.model import MANUAL, Source, Table
 from stocktake.core.keys import composite_key, is_unique, unique_key
-from stocktake.core.ranking import standing
-
-_NOBODY = 2**30
-BY_A_PERSON = 0
-"""The source of what a pin or a default put into a row. Any real source overrules it."""
+from stocktake.core.lookup_values import attributes, updates
 
 
 @dataclass
 class Lookup:
-    """A working copy. *Claims* are rows of the table's columns, best first, with `_source` and `may_insert`."""
+    """A working copy. *Claims* are rows of the table's columns, best first, with `_source` and `_may_insert`."""
 
     table: Table
     rows: pl.DataFrame
@@ -36,14 +32,14 @@ class Lookup:
         self.rows = self.rows.with_columns(pl.when(pl.col(f"_by_{name}").is_not_null()).then(name) for name in defaults)
 
     def reopen(self) -> None:
-        """After a change of rules the best claim overrules what a row holds. A negative source ranks below all."""
+        """After a change of rules the best claim overrules what a row holds. Negated, a source ranks below all."""
         self.rows = self.rows.with_columns(-pl.col("^_by_.*$"))
 
-    def keep(self, ids: pl.Series) -> None:
-        """Drops all other rows, and ends what `reopen` began."""
+    def drop(self, ids: pl.Series) -> None:
+        """Drops these rows, and ends what `reopen` began."""
         self.touched.append(self.rows["id"])
-        self.rows = self.rows.filter(pl.col("id").is_in(ids.implode())).with_columns(pl.col("^_by_.*$").abs())
-        self.keys = self.keys.filter(pl.col("row").is_in(ids.implode()).fill_null(True))
+        self.rows = self.rows.remove(pl.col("id").is_in(ids.implode())).with_columns(pl.col("^_by_.*$").abs())
+        self.keys = self.keys.remove(pl.col("row").is_in(ids.implode()))
 
     def learn(self, rows: pl.DataFrame) -> None:
         """Lets the names that people gave to rows find them too."""
@@ -64,22 +60,23 @@ class Lookup:
         )
 
     def allowed(self, claims: pl.DataFrame) -> pl.DataFrame:
-        """The claims of the sources that may touch this table, with whether each `may_insert`."""
+        """The claims of the sources that may touch this table, with whether each `_may_insert`."""
         gate, source = self.table.added_by, pl.col("_source")
         barred = [number for number, each in self.sources.items() if gate and not getattr(each.settings, gate)]
         by_hand = [number for number, each in self.sources.items() if each.name == MANUAL]
         may_insert = source.is_null() | source.is_in(by_hand) | self.table.insert
-        return claims.remove(source.is_in(barred)).with_columns(may_insert=may_insert)
+        return claims.remove(source.is_in(barred)).with_columns(_may_insert=may_insert)
 
     def admit(self, claims: pl.DataFrame, *, direct: bool = False) -> pl.Series:
         """Adds the rows and keys that the claims need, lets them update rows, and returns each claim's row.
 
-        `direct` claims come from a feed of this very table, and may name their `former` row.
+        `direct` claims come from a feed of this very table, and may name their `_former` row.
         """
         first_new = self.next_id
-        former = claims["former"] if direct else pl.lit(None, pl.Int64)
-        found = self._keyed(claims).with_columns(former=former, may_insert=claims["may_insert"])
+        former = claims["_former"] if direct else pl.lit(None, pl.Int64)
+        found = self._keyed(claims).with_columns(former=former, may_insert=claims["_may_insert"])
         others = self._further_keys(claims) if direct else pl.DataFrame(schema={"claim": pl.UInt32, "key": pl.String})
+        found = self._released(found, claims["_source"]) if direct and self.table.unique else found
         found = self._place_by_composite(self._place_by_unique(found, others))
         self._hand_over(others.join(found, on="claim").select("key", "row").drop_nulls())
         if self.next_id > first_new:
@@ -89,6 +86,26 @@ class Lookup:
         speaking = claims.with_columns(id=found["row"]).filter(pl.col("id") >= (0 if self.table.update else first_new))
         self._update(speaking, direct=direct)
         return found["row"]
+
+    def _released(self, found: pl.DataFrame, source: pl.Series) -> pl.DataFrame:
+        """An address that its list no longer gives to the row that it leads to is free for somebody else."""
+        name, row = self.table.unique[0], pl.col("by_unique")
+        held = self.rows.select(by_unique="id", held=unique_key(pl.col(name)), holder=pl.col(f"_by_{name}").abs())
+        renamed = found.select(by_unique="former", stated="unique").drop_nulls().unique("by_unique")
+        current = found.join(held, on="by_unique", how="left", maintain_order="left").join(
+            renamed, on="by_unique", how="left", maintain_order="left"
+        )
+        is_free = (
+            current.select(
+                (pl.coalesce("stated", "held") != pl.col("unique"))
+                & (pl.col("holder") == source)
+                & row.ne_missing(pl.col("former"))
+            )
+            .to_series()
+            .fill_null(False)
+        )
+        self.reassigned += found["by_unique"].filter(is_free).to_list()
+        return found.with_columns(by_unique=pl.when(~is_free).then(row))
 
     def _keyed(self, claims: pl.DataFrame) -> pl.DataFrame:
         unique = unique_key(pl.col(self.table.unique[0])) if self.table.unique else pl.lit(None, pl.String)
@@ -109,10 +126,10 @@ class Lookup:
         return row.is_in(self.keys.filter(is_unique(pl.col("key")))["row"].implode())
 
     def _further_keys(self, claims: pl.DataFrame) -> pl.DataFrame:
-        rows = claims.with_row_index("claim")
+        rows = claims.with_row_index("_claim")
         parts = [
             (rows.explode(name) if self.table.fields[name].type == "set" else rows).select(
-                "claim", key=unique_key(pl.col(name))
+                claim="_claim", key=unique_key(pl.col(name))
             )
             for name in self.table.unique[1:]
             if name in claims.columns
@@ -188,41 +205,7 @@ class Lookup:
     def _update(self, claims: pl.DataFrame, *, direct: bool) -> None:
         for name in attributes(self.table):
             if name in claims.columns and (direct or claims[name].count()):
-                said = self._winners(claims, name, direct=direct)
-                if said.height:
-                    self.touched.append(said["id"])
-                    self.rows = self.rows.update(said, on="id", include_nulls=True, maintain_order="left")
-
-    def _winners(self, claims: pl.DataFrame, name: str, *, direct: bool) -> pl.DataFrame:
-        """A value gives way to a better source, or to its own source's correction. Any source may fill a gap."""
-        spec, by = self.table.fields.get(name), f"_by_{name}"
-        trust = spec.trust if spec else Trust()
-        places = {number: standing(source, trust) for number, source in self.sources.items()}
-
-        def place(source: str) -> pl.Expr:
-            return pl.col(source).replace_strict(places, default=_NOBODY, return_dtype=pl.Int64)
-
-        value, held = pl.col("value"), pl.col("held")
-        corrects = pl.col(f"_corrects_{name}") if f"_corrects_{name}" in claims.columns else pl.lit(direct)
-        cut = pl.col(name).str.head(spec.max_length) if spec and spec.max_length else pl.col(name)
-        said = claims.select(
-            "id", pl.col("_source").fill_null(BY_A_PERSON), value=cut, corrects=corrects | trust.newest
-        )
-        said = said.join(self.rows.select("id", held=name, by=by), on="id", maintain_order="left")
-        better = (place("_source") < place("by")) | (place("_source") == place("by")) & pl.col("corrects")
-        if name in self.table.unique[:1] and not direct:
-            # It may have come by a further address, which must not replace the main one.
-            better &= value.str.to_lowercase() == held.str.to_lowercase()
-        withdraws = pl.lit(direct and trust.authority is None) & (pl.col("_source") == pl.col("by").abs())
-        said = said.filter(pl.when(value.is_null()).then(withdraws).otherwise(held.is_null() | better))
-        said = said.sort(value.is_null(), place("_source"), maintain_order=True).unique("id", keep="first")
-        if said["value"].dtype == pl.String and not direct:
-            respelled = (value.str.to_lowercase() == held.str.to_lowercase()) & (pl.col("by") >= 0)
-            said = said.with_columns(value=pl.when(respelled).then(held).otherwise(value))
-        said = said.filter(value.ne_missing(held) | pl.col("_source").ne_missing(pl.col("by")))
-        return said.select("id", value.alias(name), pl.when(value.is_not_null()).then("_source").alias(by))
-
-
-def attributes(table: Table) -> list[str]:
-    """What a lookup's row holds of its own. The text of its references follows from their ids."""
-    return [*table.own_fields, *(name for reference in table.references for name in reference.ids)]
+                changed = updates(self.table, name, self.rows, claims, self.sources, direct=direct)
+                if changed.height:
+                    self.touched.append(changed["id"])
+                    self.rows = self.rows.update(changed, on="id", include_nulls=True, maintain_order="left")

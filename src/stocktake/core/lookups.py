@@ -55,11 +55,11 @@ class Lookups:
                 )
         return rows
 
-    def keep_used(self) -> None:
-        """Drops the rows to which nothing leads any more. Only right after every record has been heard."""
+    def drop_unused(self, doubted: dict[str, pl.Series]) -> None:
+        """Drops those of the doubted rows to which nothing leads. Only right after every record has been heard."""
         for name, lookup in reversed(self.tables.items()):
-            used = pl.concat([pl.Series([], dtype=pl.Int64), *self.used[name]]).unique()
-            lookup.keep(used)
+            used = pl.concat([pl.Series([], dtype=pl.Int64), *self.used[name]]).drop_nulls().unique()
+            lookup.drop(doubted[name].filter(~doubted[name].is_in(used.implode())))
             self.mark_used(lookup.table, lookup.rows)
 
     def mark_used(self, table: Table, rows: pl.DataFrame) -> None:

@@ -64,6 +64,7 @@ class Resolver:
 
     @cached_property
     def _references(self) -> list[Reference]:
+        """Those that borrow from others come last."""
         return sorted(self.table.references, key=lambda reference: len(reference.borrowed))
 
     def _resolved(self, unit: Field | Reference) -> pl.DataFrame:
@@ -206,10 +207,9 @@ class Resolver:
             name: is_pinned & text.str.to_lowercase().ne_missing(some[name].str.to_lowercase())
             for name, (is_pinned, text) in held.items()
         }
-        unique, parts = self.lookups.tables[reference.levels[-1]].table.unique[:1], []
-        for number, (name, (is_pinned, text)) in enumerate(held.items()):
-            causes = reference.fields[:number] if reference.is_place else reference.fields if name in unique else unique
-            outdated = pl.any_horizontal(pl.lit(False), *(moves[cause] for cause in causes))
+        parts = []
+        for name, (is_pinned, text) in held.items():
+            outdated = pl.any_horizontal(pl.lit(False), *(moves[cause] for cause in reference.outdated_by(name)))
             parts.append(pl.when(is_pinned).then(text).when(~outdated).then(name).alias(name))
         return self.lookups.with_names(self._relinked(rows, reference, some.with_columns(parts)), reference)
 

@@ -7,6 +7,7 @@ from stocktake.core.records import Records
 KINDS = {
     "vetoing": (1, "vetoes most matches with another source; a tool's own key must not be mapped to it"),
     "unreadable": (1, "does not parse, and is left out"),
+    "currencies": (1, "computes with amounts in different currencies, and is left out"),
     "cut": (2, "is longer than max_length, and is cut"),
     "malformed": (3, "is malformed, and matches nothing"),
     "unlinked": (3, "finds no row, and may not add one"),

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
@@ -28,11 +29,19 @@ class Basis:
         for name, table in register.tables.items():
             facts[f"table/{name}"] = (table, sorted(register.decisions.ignored(name)))
             facts[f"identity/{name}"] = table.rules
+            facts[f"keys/{name}"] = [
+                (each.aliases, each.placeholders) for each in table.fields.values() if each.aliases or each.placeholders
+            ]
         for name, feed in feeds.items():
             settings = feed.source.settings
             facts[f"source/{name}"] = json.dumps(
                 settings.model_dump(mode="json", exclude=_ONLY_FOR_READING), sort_keys=True
             )
+            for lookup in (each for each in register.tables.values() if each.is_lookup):
+                facts[f"keys/{lookup.name}/{name}"] = (
+                    [settings.fields.get(field) for field in lookup.fields],
+                    settings.null_values,
+                )
             facts[f"identity/{settings.table}/{name}"] = settings.catalog
             facts[f"conventions/{name}"] = sorted(feed.layouts[feed.layout or 0].conventions.items())
         digests = {name: digest(repr(fact).encode()) for name, fact in facts.items()}
@@ -51,5 +60,6 @@ class Basis:
     def tokens_hold(self) -> bool:
         return "hashes" not in self.changed
 
-    def identity_changed(self, table: str) -> bool:
-        return any(name.split("/")[:2] == ["identity", table] for name in self.changed)
+    def touches(self, topic: Literal["identity", "keys"], table: str) -> bool:
+        """Whether a table's identity rules have changed, or what its keys are made of."""
+        return any(name.split("/")[:2] == [topic, table] for name in self.changed)

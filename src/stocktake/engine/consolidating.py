@@ -13,6 +13,7 @@ from stocktake.core.hearing import Hearing
 from stocktake.core.lookups import Lookups
 from stocktake.core.matching.ids import survivors
 from stocktake.core.plan import Edit, Plan
+from stocktake.core.records import Records
 from stocktake.engine.advice import rival_keys
 from stocktake.engine.basis import Basis
 from stocktake.engine.jobs import Job
@@ -104,7 +105,11 @@ class _Consolidation:
         return sum(map(self._listen, self.matched.values()))
 
     def _listen(self, matched: Matched) -> int:
-        arrived, before = matched.arrived, matched.before
+        # What is taken back was never said, so its going corrects nothing.
+        arrived, before = (
+            matched.arrived,
+            Records.concat(matched.table, []) if self.request.withdrawal else matched.before,
+        )
         records = arrived if self.hears_all else arrived.take(arrived.index["fresh"].to_numpy())
 
         def hearing(reference: Reference) -> Hearing:
@@ -125,7 +130,7 @@ class _Consolidation:
     def _commit(self) -> int:
         register, job, plan = self.register, self.job, self.plan
         if self.hears_all:
-            self.lookups.keep_used()
+            self.lookups.drop_unused({name: each.doubted for name, each in self.looked_up.items()})
         for looked_up in self.looked_up.values():
             looked_up.plan(plan, self.lookups)
         for matched in self.matched.values():

@@ -48,7 +48,8 @@ class Cursor:
         for files in [self.files] if together else ([file] for file in self.files):
             name, contents = TOGETHER if together else files[0].name, [file.read() for file in files]
             content = digest(" ".join(sorted(map(digest, contents))).encode())
-            if not self.full and in_force.get(name) == (content, self.reading):
+            # Files apply in name order, so those after one that is loaded are loaded again, over it.
+            if not (self.full or self.digests) and in_force.get(name) == (content, self.reading):
                 self.unchanged.append(name)
             elif not self.full and undone.get(name) == content:
                 self.rolled_back.append(name)

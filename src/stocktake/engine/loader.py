@@ -52,6 +52,9 @@ class Loader:
         layout = Layout.of(self.source.settings, self.table, self.layouts.values())
         return deliver(read, replace(layout, conventions=remembered), self.table)
 
+    def has_read_like(self, layout: Layout) -> bool:
+        return any(each.settings.fields == layout.settings.fields for each in self.layouts.values())
+
     def known(self) -> Known:
         if self._known is None:
             said = self.feed.said if self.feed else schema.said(self.number, [])
@@ -134,9 +137,12 @@ class Loader:
         stored = self.store.read(table)
         at = positions(stored["record"].to_numpy(), listed["record"])
         was = {"earlier": gather(stored["observed_at"], at), "earlier_in": gather(stored["moved_in"], at)}
+        number = pl.lit(commit, pl.Int64)
         seen, is_delta = pl.col("observed_at"), self.source.settings.mode == "delta"
-        moved = listed.with_columns(moved_in=pl.lit(commit, pl.Int64), **was).filter(seen.ne_missing(pl.col("earlier")))
-        moved = moved.drop_nulls("observed_at") if is_delta else moved
+        moved = listed.with_columns(observed_in=number, moved_in=number, **was).filter(
+            seen.ne_missing(pl.col("earlier"))
+        )
+        moved = (moved.drop_nulls("observed_at") if is_delta else moved).select(stored.columns)
         others = stored.filter(positions(moved["record"].to_numpy(), stored["record"]) < 0)
         if moved.height > others.height:
             self.store.replace(table, pl.concat([others, moved]))  # Far cheaper than changing most rows.

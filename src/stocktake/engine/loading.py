@@ -7,16 +7,18 @@ from pathlib import Path
 import polars as pl
 
 from stocktake.config.graph import get_step
-from stocktake.config.model import Source
+from stocktake.config.model import Source, Table
 from stocktake.core.plan import Edit
 from stocktake.engine.cursors import TOGETHER, Cursor
 from stocktake.engine.jobs import Job, Step
 from stocktake.engine.loader import Loader, OvertakenError
 from stocktake.engine.register import Register
 from stocktake.engine.summary import Load
-from stocktake.errors import SourceError
+from stocktake.errors import HeldError, SourceError
+from stocktake.sources.delivery import Delivery
 from stocktake.sources.files import find_files
 from stocktake.sources.formats import ReadOptions, read_files
+from stocktake.sources.layout import cells_of
 from stocktake.sources.staging import guard, stage
 from stocktake.store.queue import Order
 
@@ -31,10 +33,8 @@ def load_source(register: Register, job: Job, name: str, folder: Path, order: Or
         except OvertakenError:
             register = register.again()
         except SourceError as error:
-            load, step.status = (
-                Load(name, "failed", error=f"{name}: {error} Nothing was loaded from this source."),
-                "failed",
-            )
+            step.status = "held" if isinstance(error, HeldError) else "failed"
+            load = Load(name, step.status, error=f"{name}: {error} Nothing was loaded from this source.")
     step.rows = load.read
     step.end()
     return load, step
@@ -58,6 +58,7 @@ def _load(register: Register, job: Job, step: Step, source: Source, folder: Path
     staging = stage(delivery, loader.known(), loader.table, register.now)
     if settings.mode == "snapshot" and not order.accept_drop:
         guard(staging, loader.known(), settings.max_drop)
+    load.notes += [] if loader.has_read_like(delivery.layout) else _blank_fields(source.name, delivery, loader.table)
     load.accepted, load.gone = staging.accepted, len(staging.dropped)
     load.read += delivery.rows.height + len(delivery.filtered)
     load.unchanged += delivery.rows.height - staging.accepted - staging.exceptions.height
@@ -72,6 +73,20 @@ def _load(register: Register, job: Job, step: Step, source: Source, folder: Path
         job.steps.append(step)
         job.save(register)
     return load
+
+
+def _blank_fields(name: str, delivery: Delivery, table: Table) -> list[str]:
+    """A mistyped path in a document finds nothing rather than failing, so a new mapping is checked once."""
+    layout, rows = delivery.layout, delivery.rows
+    blank = [
+        field
+        for field, mapping in layout.settings.fields.items()
+        if mapping.column
+        and not any(
+            rows[layout.slot(cell, field) or ""].count() for cell in cells_of(mapping, table.fields[field].type)
+        )
+    ]
+    return [f"{name}: no row has a value for {', '.join(blank)}."] if blank and rows.height else []
 
 
 def _skipped(cursor: Cursor, loader: Loader) -> Load:

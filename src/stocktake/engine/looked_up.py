@@ -31,6 +31,9 @@ class LookedUp:
             self.lookup.touched.append(derived["id"] if request.full else request.revalue[name])
         if basis.rules_changed:
             self.lookup.reopen()
+        ids = derived["id"]
+        self.doubted = ids if basis.touches("keys", name) else request.doubted.get(name, ids.clear())
+        """The rows that go unless something still leads to them."""
         self.hearings: list[Hearing] = []
         self._fed: tuple[pl.DataFrame, Records, pl.Series] | None = None
         self._planned: tuple[int, int] | None = None

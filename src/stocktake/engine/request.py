@@ -21,9 +21,11 @@ class Request:
     full: bool = False
     """Derive everything, not only what the changes can reach."""
     withdrawal: bool = False
-    """Something said has been taken back, so rows that only it gave rise to must go."""
+    """Something said has been taken back."""
     amend: Callable[[Table, pl.DataFrame], pl.DataFrame] = lambda table, rows: rows
     """Corrects the stored rows that values are carried over from."""
+    doubted: dict[str, pl.Series] = field(default_factory=dict)
+    """For each lookup table, the rows that it gave rise to."""
     forgotten_keys: dict[str, pl.Series] = field(default_factory=dict)
 
 

@@ -10,7 +10,7 @@ from stocktake.engine.jobs import Job
 from stocktake.engine.register import Register
 from stocktake.engine.request import Request
 from stocktake.engine.summary import Load, Summary
-from stocktake.store import current
+from stocktake.store import current, schema
 from stocktake.store.queue import Order, Queue
 
 
@@ -25,7 +25,7 @@ def conclude(register: Register, job: Job, order: Order) -> Summary:
         if order.kind == "load":
             sum_up(register, job)
         else:
-            _count_pending(register, job)
+            _count_pending(register, job, order)
             is_needed = order.full or is_behind(register)
             sum_up(register, job, consolidate(register, job, Request(full=order.full)) if is_needed else None)
             _count_unplaced(register, job)
@@ -64,13 +64,14 @@ def sum_up(register: Register, job: Job, plan: Plan | None = None) -> None:
     summary.reviews = sum(register.store.read(reviews, ["id"])["id"].n_unique() for reviews in asked)
 
 
-def _count_pending(register: Register, job: Job) -> None:
+def _count_pending(register: Register, job: Job, order: Order) -> None:
     """Rows that an earlier job staged belong to the summary of the one that consolidates them."""
     counted = {load.source for load in job.summary.sources}
     for name, feed in register.feeds.items():
-        if name not in counted and feed.since > register.through:
+        if name not in counted and (feed.since > register.through or not order.sources):
             rows = register.store.count(feed.said, f"since > {register.through} and not gone")
-            job.summary.sources.append(Load(name, "pending", read=rows, accepted=rows))
+            held = register.store.count(schema.EXCEPTIONS, f"source = {feed.number}")
+            job.summary.sources.append(Load(name, "pending", read=rows + held, accepted=rows, exceptions=held))
 
 
 def _count_unplaced(register: Register, job: Job) -> None:
@@ -85,6 +86,8 @@ def _count_unplaced(register: Register, job: Job) -> None:
                 "since"
             ]
             staged = min(load.accepted, int((since > register.through).sum()))
+            if load.status == "pending":
+                load.read, load.unchanged = load.read + len(since) - staged, len(since) - staged
             earlier = min(load.unchanged, len(since) - staged)
             load.accepted, load.unchanged = load.accepted - staged, load.unchanged - earlier
             load.exceptions += staged + earlier

@@ -20,7 +20,7 @@ class Load:
 
     source: str
     status: str = "loaded"
-    """loaded, unchanged (the same files as last time), rolled back, pending (loaded earlier), failed or skipped."""
+    """loaded, unchanged (the same files again), rolled back, pending (loaded earlier), held, failed or skipped."""
     read: int = 0
     unchanged: int = 0
     accepted: int = 0

@@ -6,10 +6,10 @@ from functools import cached_property
 import polars as pl
 
 from stocktake.config.model import Table
-from stocktake.core.lookup import attributes
+from stocktake.core.lookup_values import attributes
 from stocktake.core.plan import Edit, Plan, changes
 from stocktake.core.records import newest
-from stocktake.core.undo import past_before, replayed, replayed_records, without_changes
+from stocktake.core.undo import past_before, replayed, replayed_records, sightings_without, without_changes
 from stocktake.engine.consolidating import apply_plan, consolidate
 from stocktake.engine.jobs import Job
 from stocktake.engine.register import CONSOLIDATION, Feed, Register
@@ -147,12 +147,11 @@ class Rollback:
 
     def _step_back(self, feed: Feed, commit: int) -> bool:
         table, store = schema.sightings(feed.number), self.register.store
-        moved = store.read(table, only={"moved_in": self.scope})
+        toggled = ", ".join(map(str, [*self.toggled.old["commit"], *self.toggled.new["commit"]]))
+        touched = store.read(table, where=f"(observed_in in ({toggled}) or earlier_in in ({toggled}))")
+        moved = sightings_without(touched, store.read(schema.UNDONE)["commit"], commit)
         if moved.height:
-            swapped = moved.with_columns(
-                observed_at="earlier", earlier="observed_at", earlier_in="moved_in", moved_in=pl.lit(commit, pl.Int64)
-            )
-            store.replace(table, swapped, by="record")
+            store.replace(table, moved, by="record")
         return moved.height > 0
 
     def _renew(self, feed: Feed, commit: int) -> None:
@@ -183,11 +182,12 @@ class Rollback:
     def _request(self, commit: int) -> Request:
         """Asks for everything to be derived again, from a past in which the consolidation `commit` did not happen."""
         register, store = self.register, self.register.store
-        past, keys = {}, {}
+        past, keys, doubted = {}, {}, {}
         for name, table in register.tables.items():
             if table.is_lookup:
                 added = store.read(register.part("keys", table), where=f"since = {commit}")
                 older = store.read(register.part("rows", table), ["id"], as_of=commit - 1)["id"]
+                doubted[name] = added["row"].filter(~added["row"].is_in(older.implode())).drop_nulls()
                 keys[name] = added.filter(pl.col("row").is_in(older.implode()))["key"]
             else:
                 members = register.part("members", table)
@@ -201,7 +201,7 @@ class Rollback:
             before, after = (register.stored_rows(table, changed, as_of=at).as_derived for at in (commit - 1, commit))
             return without_changes(rows, before, after, _units(table))
 
-        return Request(past=past, full=True, withdrawal=True, amend=amend, forgotten_keys=keys)
+        return Request(past=past, full=True, withdrawal=True, amend=amend, doubted=doubted, forgotten_keys=keys)
 
 
 def _units(table: Table) -> list[list[str]]:
@@ -225,6 +225,16 @@ def forget(register: Register, job: Job, feed: Feed) -> None:
     members = store.read(register.part("members", table), ["record", "source", "row"])
     loosened = members.filter((pl.col("source") == feed.number).any().over("row")).select("record", loosened=True)
 
+    doubted = {
+        name: store.read(
+            register.part("rows", each),
+            ["id"],
+            where=f"{feed.number} in ({', '.join(f'_by_{part}' for part in attributes(each))})",
+        )["id"]
+        for name, each in register.tables.items()
+        if each.is_lookup
+    }
+
     def amend(its_table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         units = _units(its_table) if its_table.is_lookup else []
         others = {by: pl.col(by).ne_missing(feed.number) for _, by in units}
@@ -235,7 +245,7 @@ def forget(register: Register, job: Job, feed: Feed) -> None:
         store.write(feed.said, Edit(store.read(feed.said, ["record"]), feed.said.empty()), commit)
         for each in _SAID_BY_FEEDS:
             store.write(each, Edit(store.read(each, only=mine), each.empty()), commit)
-        request = Request(past={table.name: loosened}, full=True, withdrawal=True, amend=amend)
+        request = Request(past={table.name: loosened}, full=True, withdrawal=True, amend=amend, doubted=doubted)
         plan = consolidate(register.again(), job, request, changed=True)
     sum_up(register, job, plan)
     if feed.source.name in register.declared.sources:

@@ -60,7 +60,11 @@ class _Views:
     def _sightings(self, feed: Feed) -> str:
         """Observations are not versioned, so the past knows only the last two of a record."""
         commit = self.register.through if self.as_of is None else self.as_of
-        at = f"case when moved_in <= {commit} then observed_at when earlier_in <= {commit} then earlier end"
+        at = f"""case
+            when moved_in <= {commit} then observed_at
+            when earlier_in <= {commit} and not coalesce(observed_in between earlier_in and {commit}, false)
+                then earlier
+            when observed_in <= {commit} then observed_at end"""
         return f"(select record, {at} as observed_at from {schema.sightings(feed.number).name})"
 
     def table(self, table: Table) -> str:

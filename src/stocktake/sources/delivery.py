@@ -8,6 +8,7 @@ import polars as pl
 from stocktake.config import key_fields
 from stocktake.config.model import Field, Table
 from stocktake.config.syntax import Mapping
+from stocktake.errors import SourceError
 from stocktake.parsing.types import DTYPES
 from stocktake.sources.conventions import settle
 from stocktake.sources.formats import Column
@@ -25,6 +26,8 @@ class Delivery:
     """`file`, `row`, `key`, `observed_at`, the layout's slots, and `fault` for a row that is an exception."""
     filtered: pl.Series
     """The file of each row that `where` left out."""
+    spared: pl.Series
+    """The keys of faulty rows that it left out. Their cells may be shifted, so their records stay as they are."""
     warnings: list[pl.DataFrame]
 
 
@@ -48,19 +51,32 @@ def deliver(read: Callable[[Sequence[Column]], pl.DataFrame], layout: Layout, ta
     def mapper(rows: pl.DataFrame, conventions: dict[str, str]) -> Mapper:
         return Mapper(rows, Layout(settings, slots, conventions), settings)
 
-    sound = mapper(cells.filter(pl.col("fault").is_null()) if cells["fault"].count() else cells, {})
-    conventions = settle(
-        [each for use in [*uses, *controls] for each in sound.written(*use)], sound.cells, settings, layout.conventions
-    )
-    computed = [each for use in uses if use[0].sql for each in mapper(sound.cells, conventions).results(*use)]
-    conventions = settle(computed, sound.cells, settings, conventions)
+    def settled(
+        rows: pl.DataFrame, needed: list[tuple[Mapping, Field, str]], conventions: dict[str, str]
+    ) -> dict[str, str]:
+        sound = rows.filter(pl.col("fault").is_null()) if rows["fault"].count() else rows
+        conventions = settle(
+            [each for use in needed for each in mapper(sound, {}).written(*use)], sound, settings, conventions
+        )
+        computed = [each for use in needed if use[0].sql for each in mapper(sound, conventions).results(*use)]
+        return settle(computed, sound, settings, conventions)
 
-    filtered = cells["file"].clear()
+    conventions, left_out = layout.conventions, cells.clear()
     if settings.where:
-        kept = mapper(cells, conventions).holds(settings.where) | cells["fault"].is_not_null()
-        cells, filtered = cells.filter(kept), cells["file"].filter(~kept)
+        try:
+            conventions = settled(cells, controls, conventions)
+        except SourceError:
+            conventions = settled(cells, [*uses, *controls], conventions)  # Another column may say how it is written.
+        kept = mapper(cells, conventions).holds(settings.where)
+        cells, left_out = cells.filter(kept), cells.filter(~kept)
+    conventions = settled(cells, uses, conventions)
+    spared = _keys(mapper(left_out.filter(pl.col("fault").is_not_null()), conventions), table)
     reading = mapper(cells, conventions)
-    parsed = {field: reading.values(mapping, field) for mapping, field, _ in uses if field.type not in ("text", "set")}
+    parsed = {
+        field: reading.values(mapping, field)
+        for mapping, field, _ in uses
+        if mapping.sql or field.type not in ("text", "set")
+    }
     observed_at = parsed[OBSERVED_AT][0] if settings.observed_at else pl.lit(None, DTYPES["time"])
     rows = cells.select("file", "row", "fault", *layout.slots.values()).with_columns(
         key=_keys(reading, table), observed_at=observed_at
@@ -70,13 +86,11 @@ def deliver(read: Callable[[Sequence[Column]], pl.DataFrame], layout: Layout, ta
         no_key = pl.when(pl.col("key").is_null()).then(pl.lit(f"it has no key: nothing in {named}"))
         rows = rows.with_columns(fault=pl.coalesce("fault", no_key))
     warnings = [
-        failed.hstack(cells.select("file", "row").gather(failed["at"]))
-        .drop("at")
-        .with_columns(kind=pl.lit("unreadable"))
+        failed.hstack(cells.select("file", "row").gather(failed["at"])).drop("at")
         for _, unreadable in parsed.values()
         for failed in unreadable
     ]
-    return Delivery(replace(layout, conventions=conventions), rows, filtered, warnings)
+    return Delivery(replace(layout, conventions=conventions), rows, left_out["file"], spared, warnings)
 
 
 def _keys(mapper: Mapper, table: Table) -> pl.Series:

@@ -15,6 +15,8 @@ from stocktake.parsing.types import from_text, parse
 from stocktake.sources.conventions import SETTING, Written
 from stocktake.sources.layout import Cell, Layout, cells_of, expression
 
+_AND = " and "
+
 
 @dataclass(frozen=True)
 class Mapper:
@@ -84,15 +86,33 @@ class Mapper:
             )
 
     def values(self, mapping: Mapping, field: Field) -> tuple[pl.Series, list[pl.DataFrame]]:
-        """One value for each row, and rows of `at`, `column` and `value` for the text that does not parse."""
-        values, unreadable = [], []
+        """One value for each row, and warnings with `at` for the text that is left out."""
+        values, warnings = [], []
         for column, texts in self.texts(mapping, field).items():
             values.append(texts if field.type in ("text", "set") else self.parsed(texts, field, column))
-            if values[-1].null_count() > texts.null_count():
-                failed = texts.to_frame("value").with_row_index("at").filter(values[-1].is_null()).drop_nulls()
-                failed = failed.filter(~is_no_date(failed["value"])) if field.type in ("date", "time") else failed
-                unreadable.append(failed.with_columns(column=pl.lit(column), field=pl.lit(field.name)))
-        return pl.select(pl.coalesce(values)).to_series() if len(values) > 1 else values[0], unreadable
+            warnings += _unreadable(texts, values[-1], field.type, column)
+        if mapping.sql:
+            for each in self.written(mapping, field, ""):
+                operand = parse(each.texts, each.kind, self.convention(each.kind, each.column))
+                warnings += _unreadable(each.texts, operand, each.kind, each.column)
+            mixed = _numbered(self._currencies(mapping, field)).filter(pl.col("value").str.contains(_AND, literal=True))
+            warnings.append(mixed.with_columns(column=pl.lit(mapping.sql), kind=pl.lit("currencies")))
+        value = pl.select(pl.coalesce(values)).to_series() if len(values) > 1 else values[0]
+        return value, [each.with_columns(field=pl.lit(field.name)) for each in warnings]
+
+    def _currencies(self, mapping: Mapping, field: Field) -> pl.Series:
+        """The currency that each amount is written in. Where an expression computes with several, all of them."""
+        if mapping.sql is None:
+            return parse_currencies(pl.select(pl.coalesce(*self.texts(mapping, field).values())).to_series())
+        cells = cells_of(mapping, field.type) if field.currency else []
+        signs = [parse_currencies(self.cell(cell, field.name)) for cell in cells if cell.numeric]
+        if not signs:
+            return pl.repeat(None, self.cells.height, dtype=pl.String, eager=True)
+        return (
+            pl.select(pl.concat_list(signs).list.drop_nulls().list.unique().list.sort().list.join(_AND))
+            .to_series()
+            .replace("", None)
+        )
 
     def statements(self, mappings: dict[str, Mapping], table: Table) -> dict[str, pl.DataFrame]:
         """What each row says in each field, as `Records` holds it."""
@@ -100,12 +120,14 @@ class Mapper:
             lambda name: self.statement(mappings[name], table.fields[name]), mappings, rows=self.cells.height
         )
         for name, mapping in mappings.items():
-            if currency := table.fields[name].currency:
-                signs = parse_currencies(
-                    pl.select(pl.coalesce(*self.texts(mapping, table.fields[name]).values())).to_series()
-                )
+            if currency := (field := table.fields[name]).currency:
+                signs = self._currencies(mapping, field)
+                if mapping.sql:  # An amount that is only passed on, as by COALESCE, still has its own sign.
+                    signs = parse_currencies(self.texts(mapping, field)[mapping.sql]).fill_null(signs)
                 if signs.count():
-                    said[currency] = _with_signs(said.get(currency), _numbered(signs))
+                    mixed = signs.str.contains(_AND, literal=True).fill_null(False)
+                    said[name] = said[name].filter(~mixed.gather(said[name]["at"]))
+                    said[currency] = _with_signs(said.get(currency), _numbered(signs.set(mixed, None)))
         return said
 
     def statement(self, mapping: Mapping, field: Field) -> pl.DataFrame:
@@ -126,6 +148,14 @@ class Mapper:
 
 def _numbered(values: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"at": pl.int_range(len(values), eager=True), "value": values}).drop_nulls()
+
+
+def _unreadable(texts: pl.Series, values: pl.Series, kind: str, column: str) -> list[pl.DataFrame]:
+    if values.null_count() == texts.null_count():
+        return []
+    failed = _numbered(texts.set(values.is_not_null(), None))
+    failed = failed.filter(~is_no_date(failed["value"])) if kind in ("date", "time") else failed
+    return [failed.with_columns(column=pl.lit(column), kind=pl.lit("unreadable"))]
 
 
 def _cleaned(said: pl.DataFrame, field: Field) -> pl.DataFrame:

@@ -135,7 +135,7 @@ class Store:
     def _read(
         self, table: Stored, columns: Sequence[str], only: Mapping[str, pl.Series] | None, where: str
     ) -> pl.DataFrame:
-        schema = pl.Schema({name: (table.columns | _VERSION)[name] for name in columns})
+        schema = pl.Schema({name: (_VERSION | table.columns)[name] for name in columns})
         if only and any(values.is_empty() for values in only.values()):
             return pl.DataFrame(schema=schema)
         frames: dict[str, object] = {}
@@ -150,13 +150,13 @@ class Store:
             self.database.query(f"select count(*) from {quoted(table.name)} where {in_force} and {where}").item()
         )
 
-    def append(self, table: Stored, rows: pl.DataFrame) -> None:
+    def append(self, table: Stored, rows: pl.DataFrame, since: int | None = None) -> None:
         if rows.height:
-            types = table.columns | _VERSION
-            said = [
-                column.cast(types[column.name]) for column in rows if column.count()
-            ]  # Most of a wide row is empty.
-            self.database.append(table.name, pl.DataFrame(said).rename(table.physical), table.physical_indexes)
+            # Most of a wide row is empty, and need not travel.
+            given = (column for column in rows if column.name in table.columns and column.count())
+            stored = pl.DataFrame([column.cast(table.columns[column.name]) for column in given]).rename(table.physical)
+            stored = stored if since is None else stored.with_columns(since=pl.lit(since, pl.Int64))
+            self.database.append(table.name, stored, table.physical_indexes)
 
     def write(self, table: Stored, edit: Edit, commit: int) -> None:
         """Ends the old versions and begins the new ones."""
@@ -171,11 +171,7 @@ class Store:
             self.database.execute(
                 f"update {quoted(table.name)} set until = {commit:d} where {current()} and {condition}", **frames
             )
-        columns = [name for name in table.columns if name in edit.new.columns]
-        self.append(
-            table,
-            edit.new.select(columns).with_columns(since=pl.lit(commit, pl.Int64)) if edit.new.height else edit.new,
-        )
+        self.append(table, edit.new, since=commit)
 
     def overwrite(self, table: Stored, column: str, rows: pl.DataFrame) -> None:
         """Sets one column of current rows in place. Only for what is a cache, and so needs no version."""

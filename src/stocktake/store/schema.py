@@ -176,7 +176,14 @@ def said(source: int, slots: list[str]) -> Stored:
 
 def sightings(source: int) -> Stored:
     """When each record was last observed. That moves daily, so it is not versioned; one step back is kept."""
-    columns = {"record": _NUMBER, "observed_at": _TIME, "moved_in": _NUMBER, "earlier": _TIME, "earlier_in": _NUMBER}
+    columns = {
+        "record": _NUMBER,
+        "observed_at": _TIME,
+        "observed_in": _NUMBER,  # The load that brought it.
+        "earlier": _TIME,
+        "earlier_in": _NUMBER,
+        "moved_in": _NUMBER,  # The same, unless a rollback has changed it since.
+    }
     return Stored(f"_sightings_{source}", columns)
 
 

@@ -12,7 +12,7 @@ from stocktake.core.matching.steps import Constraints, Match
 from stocktake.core.records import GONE, LIVE
 
 KINDS = {
-    "ambiguous": "a value is on several rows that cannot all be one",
+    "ambiguous": "a strong value is on two rows, or any value on more, and they cannot all be one",
     "refused": "two rows share a weak value, and a veto keeps them apart",
     "conflict": "one row's records hold different values of a strong rule",
     "renamed": "only the past holds together live records with different names",

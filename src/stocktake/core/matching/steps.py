@@ -89,7 +89,7 @@ class Matcher:
         if names:
             vetoes += [
                 differing(f"{differ_in(lower.rule)} and in name", lower.values, names.values)
-                for lower in self.evidence.strong[cut + 1 :]
+                for lower in self.evidence.strong[cut:]
             ]
         if names and names.full and clue.full and step is clue.values:
             vetoes.append(differing("their full names differ", names.full))
