@@ -90,6 +90,7 @@ def webhook():
             status = server.refusals.pop(0) if server.refusals else 204
             server.received += [body] * (status == 204)
             server.keys.append(self.headers["Idempotency-Key"])
+            server.authorizations.append(self.headers["Authorization"])
             self.send_response(status)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
@@ -98,7 +99,7 @@ def webhook():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.refusals, server.keys = [], [], []
+        server.received, server.refusals, server.keys, server.authorizations = [], [], [], []
         server.url = f"http://127.0.0.1:{server.server_port}/hook/{PASSWORD}"
         Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server

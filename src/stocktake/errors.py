@@ -38,6 +38,15 @@ class StoreError(StocktakeError):
     """The store cannot be opened or written."""
 
 
+class ConnectionLostError(StoreError):
+    """The store cannot be reached just now, so the same work may succeed later."""
+
+
+class MovedError(StoreError):
+    def __init__(self, *_: object) -> None:
+        super().__init__("This register has moved to another store. Point [store] url in the project file to that one.")
+
+
 class JobLostError(StocktakeError):
     """The job was cancelled, or its lease has run out, so whoever works on it must stop."""
 

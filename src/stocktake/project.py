@@ -29,7 +29,7 @@ from stocktake.explain.explaining import Explanation
 from stocktake.explain.joins import Comparison
 from stocktake.explain.reviews import Answer, Review, Selection
 from stocktake.explain.showing import Shown
-from stocktake.jobs import moving, tenants
+from stocktake.jobs import moving, runner, tenants
 from stocktake.jobs.desk import Desk, JobLog, Kind, order_for
 from stocktake.jobs.session import Session
 from stocktake.jobs.site import Site, checked_url, sites
@@ -159,13 +159,18 @@ class Project:
 
         return Worker(load_sites, self._observer, slots)
 
+    @staticmethod
+    def interrupt() -> bool:
+        """Fails the jobs that this process is working on, so that they commit no more. Says if there was one."""
+        return runner.interrupt()
+
     def graph(self) -> dict[str, tuple[str, ...]]:
         """The steps of a run, each with those that it waits for."""
         return {step: flow.after for step, flow in graph(self.model).items()}
 
     def move_store(self, url: str | None) -> int:
         """Copies all to PostgreSQL, or with None to the embedded store, and closes the old one. Returns the rows."""
-        url = url and checked_url(url, "The URL")
+        url = None if url is None else checked_url(url, "The URL")
         return moving.move(list(self._sites.values()), url, self._setup.store.schema_name, self._observer)
 
     def export(

@@ -88,3 +88,16 @@ def test_an_overdue_feed_is_reported_once(bench, told):
     assert [body["text"].split(":")[1] for body in hook.received] == [" agent is overdue"]
     assert "agent is overdue" in bench.run().notes[0]
     assert bench.project.export("sources")["overdue"].to_list() == [True]
+
+
+def test_a_webhooks_password_travels_in_a_header(bench, told):
+    bench.settings = bench.settings.replace("http://", "http://me:open%20sesame@")
+    bench.project.run(notify=["chat"])
+    assert told[1].authorizations == ["Basic bWU6b3BlbiBzZXNhbWU="]
+
+
+def test_more_notices_than_senders_each_arrive_once(bench, told):
+    people = [f"p{number}@example.com" for number in range(9)]
+    Project(bench.project.path, who="nobody").jobs.submit(notify=people)
+    bench.project.worker().run(until_idle=True)
+    assert sorted(mail["To"] for mail in told[0]) == people

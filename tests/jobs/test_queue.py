@@ -1,12 +1,13 @@
 import json
 import signal
 from datetime import timedelta
+from subprocess import PIPE
 from threading import Event
 
 import pytest
 from servers import eventually, process
 
-from stocktake import UsageError
+from stocktake import StoreError, UsageError
 from stocktake.engine.jobs import Job, Observer
 from stocktake.errors import JobLostError
 from stocktake.jobs.runner import carry_out
@@ -125,3 +126,47 @@ def test_commands_work_while_a_worker_holds_the_store(bench, jobs, either_store)
         worker.terminate()
         assert worker.wait(90) == 0
     assert bench.groups() == {"agent/a1 mdm/m1", "agent/a2"}
+
+
+def test_a_lease_that_runs_out_while_others_are_reaped_is_reaped_next(bench, jobs, monkeypatch):
+    jobs.submit(["agent"]), jobs.submit(["mdm"])
+    with bench.site().opened() as store:
+        queue = Queue(store.database)
+        queue.claim("killed", timedelta(0))
+        second, _ = queue.claim("killed", timedelta(hours=1))
+        with monkeypatch.context() as patch:
+            patch.setattr(Queue, "_evict", lambda *_: queue.renew(second, timedelta(0)))
+            queue.reap()
+        queue.reap()
+    assert jobs.list()["state"].to_list() == ["SUBMITTED"] * 2
+
+
+def test_cancelling_the_job_of_a_frozen_worker_frees_the_register(bench, jobs):
+    stuck, site = jobs.submit(full=True), bench.site()
+    with site.opened() as frozen:
+        frozen.database.label(Queue(frozen.database).claim("frozen", timedelta(hours=1))[0].label)
+        frozen.database.connection.begin(site.address.schema)
+        jobs.cancel(stuck)
+        assert bench.project.run().inserted == 3
+
+
+def test_a_job_that_fails_in_a_step_keeps_its_log_and_is_not_tried_again(bench, jobs, monkeypatch):
+    def refuse(*_, **__):
+        raise StoreError("Permission denied.")
+
+    monkeypatch.setattr("stocktake.engine.consolidating.apply_plan", refuse)
+    jobs.submit()
+    assert "Job 1 has stopped. Permission denied." in bench.command("worker", "--until-idle").stderr
+    log = jobs.show(1)
+    assert (log.state, log.line["attempt"], log.line["errors"]) == ("FAILED", 1, "Permission denied.")
+    assert log.steps.filter(status="failed")["step"].to_list() == ["commit"]
+
+
+def test_ctrl_c_ends_a_command_that_waits_its_turn(bench, jobs):
+    with bench.site().opened() as store, store.database.shared():
+        with bench.commits_held_up(), process("stocktake", "run", cwd=bench.folder, stderr=PIPE, text=True) as command:
+            assert "Waiting" in command.stderr.readline()
+            command.send_signal(signal.SIGINT)
+            assert command.wait(90) == 130
+        assert jobs.list().select("state", "errors").rows() == [("FAILED", "The command was interrupted.")]
+        assert bench.project.export("staging").is_empty()

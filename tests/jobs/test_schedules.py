@@ -43,3 +43,9 @@ def test_wrong_schedules_are_named(bench):
         "schedule.timezone",
         "sources.agent.schedule.cron",
     ]
+
+
+def test_the_next_time_is_ahead_even_in_the_hour_that_repeats():
+    second_quarter_past_two = datetime(2026, 10, 25, 1, 15, tzinfo=UTC)
+    nightly = ScheduleSection(cron="30 2 * * *", timezone="Europe/Paris")
+    assert next_time(nightly, second_quarter_past_two) == datetime(2026, 10, 26, 1, 30, tzinfo=UTC)

@@ -1,6 +1,8 @@
 import json
+from threading import Thread
 
 import pytest
+from servers import eventually
 
 from stocktake import ConfigError, Project, UsageError
 
@@ -94,3 +96,31 @@ def test_a_project_without_tenants_never_sees_the_word(bench):
     assert not [
         call for call in calls if "tenant" in bench.command(*call).output.replace(str(bench.folder), "").lower()
     ]
+
+
+@pytest.mark.parametrize("path", ["${EXPORTS}/all.csv", "{tenant}-*.csv"])
+def test_neither_a_variable_nor_a_glob_lets_one_tenant_read_anothers_files(provider, monkeypatch, path):
+    monkeypatch.setenv("EXPORTS", "in")
+    provider.settings = SHARED.replace("{tenant}.csv", path).replace("tenants.south", "tenants.north-east")
+    with pytest.raises(ConfigError, match="north and north-east would load the same rows"):
+        provider.project.run()
+
+
+def test_jobs_that_wait_for_one_tenant_leave_slots_for_the_others(provider):
+    north, south = provider.project.by_tenant().values()
+    north.jobs.submit(), north.jobs.submit(kind="consolidate")
+    with provider.commits_held_up("north"):
+        worker = provider.project.worker(slots=2)
+        (running := Thread(target=worker.run)).start()
+        eventually(lambda: north.jobs.show(1).state == "PROCESSING")
+        state = south.jobs.wait(south.jobs.submit(), 60).state
+        worker.stop()
+    running.join()
+    assert state == "COMPLETE"
+
+
+def test_a_move_leaves_no_tenant_behind(provider, postgresql):
+    provider.project.load()
+    provider.settings = SHARED.replace("[tenants.north]", "")
+    with pytest.raises(UsageError, match="also holds north"):
+        provider.project.move_store(postgresql.url)

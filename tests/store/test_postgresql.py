@@ -5,7 +5,7 @@ import pytest
 from servers import PASSWORD, free_port
 from workbench import Workbench
 
-from stocktake import Project, StoreError, UsageError
+from stocktake import Observer, Project, StoreError, UsageError
 from stocktake.demo import write_estate
 
 REPORTS = (
@@ -118,3 +118,27 @@ def test_a_database_that_cannot_be_reached_gives_one_line_and_no_password(bench,
     assert says in done.stderr.splitlines()[-1]
     assert len(done.stderr.splitlines()) == done.returncode
     assert PASSWORD not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("shape", ["a[{}]b", "{} x", "{}%00", "{}?a=b", "x/{}", "{}#"])
+def test_a_password_that_needs_encoding_is_refused_without_being_shown(bench, shape):
+    bench.settings = f'[store]\nurl = "postgresql://me:{shape.format(PASSWORD)}@127.0.0.1:1/none"'
+    result = bench.command("check")
+    assert (result.exit_code, "percent-encoded" in result.output, PASSWORD in result.output) == (2, True, False)
+
+
+def test_a_move_loses_no_job_and_drops_nobody_elses_table(bench, postgresql):
+    postgresql.as_admin("set role stocktake", "create schema mixed", "create table mixed._theirs as select 7 as n")
+    bench.settings = '[store]\nschema = "mixed"'
+    bench.run(agent="key,serial | a,SER100A")
+
+    class Meanwhile(Observer):
+        def progress(self, doing, done, total):
+            if done == total - 1:
+                bench.project.jobs.submit()
+
+    with pytest.raises(UsageError, match="submitted or started during the move"):
+        Project(bench.folder, observer=Meanwhile()).move_store(postgresql.url)
+    assert bench.command("store", "move", "").exit_code == 2
+    assert bench.command("store", "move", postgresql.url).exit_code == 0
+    assert postgresql.as_admin("select n + (select count(*) from mixed._jobs) from mixed._theirs").strip() == "9"

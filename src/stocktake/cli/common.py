@@ -1,9 +1,12 @@
 """What all commands share: options, the project, errors, and where output goes."""
 
+import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Thread, current_thread, main_thread
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -63,13 +66,40 @@ def opened(path: Path | None = None) -> Iterator["Project"]:
     from stocktake.cli.progress import Terminal
     from stocktake.project import Project
 
-    with Terminal() as terminal:
+    with Terminal() as terminal, _ending_on_ctrl_c(Project.interrupt, terminal.note):
         yield Project(
             path or _setting("project") or "stocktake.toml",
             tenant=_setting("tenant"),
             who=_setting("who"),
             observer=terminal,
         )
+
+
+@contextmanager
+def _ending_on_ctrl_c(interrupt: Callable[[], bool], note: Callable[[str], None]) -> Iterator[None]:
+    """A job's threads cannot be stopped, so the process ends. What it had not committed is rolled back."""
+
+    def end(*_: object) -> None:
+        had_jobs = [True]
+        # In a thread, and not waited for long: this one may have been stopped while holding a lock.
+        marking = Thread(target=lambda: had_jobs.append(interrupt()), daemon=True)
+        marking.start()
+        marking.join(timeout=5)
+        if not had_jobs[-1]:
+            raise KeyboardInterrupt
+        note("Interrupted. What was not committed is undone.")
+        os._exit(130)
+
+    if current_thread() is not main_thread():
+        yield
+        return
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    signal.signal(signal.SIGINT, end)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def wants_json() -> bool:

@@ -33,7 +33,7 @@ def load_setup(path: Path) -> Setup:
             its.add((key,), "is the same for all tenants, so it belongs at the top of the file.")
         models[name] = _model(validated(tenants.settings_of(name, shared, own), its), its)
         problems.adopt(its, at)
-    tenants.check_apart(models, shared, problems)
+    tenants.check_apart(models, listed, problems)
     models = models or {None: _model(validated(shared, problems), problems)}
     if not timedelta(seconds=1) <= for_all.jobs.lease:
         problems.add(("jobs", "lease"), "should be at least one second.")

@@ -15,12 +15,9 @@ def postgres_url(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if scheme.partition("+")[0] not in ("postgresql", "postgres"):
         raise ValueError('should begin with "postgresql://"')
-    authority, _, further = rest.partition("/")
-    if (
-        authority.count("@") > 1
-        or "@" in further.partition("?")[0]
-        or re.search(r"%(?![0-9A-Fa-f]{2})|#|^[^@]*\?[^=]*@", rest)
-    ):
+    credentials, _, place = rest.rpartition("@")
+    plain = r"(?:[\w.~!$&'()*+,;=:-]|%(?!00)[0-9A-Fa-f]{2})*"
+    if not (re.fullmatch(plain, credentials) and re.fullmatch(plain, re.sub(r"^\[[0-9A-Fa-f:.]+\]|[/?]", "", place))):
         raise ValueError("has a character that must be percent-encoded in a URL, such as @ (%40), / (%2F) or % (%25)")
     return f"postgresql://{rest}"
 

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from fnmatch import fnmatchcase
+from itertools import permutations
 from typing import Any
 
 from stocktake.config.model import Model
@@ -35,16 +37,22 @@ def _named(value: Any, tenant: str) -> Any:
     return value.replace("{tenant}", tenant) if isinstance(value, str) else value
 
 
-def check_apart(models: dict[str | None, Model], shared: dict[str, Any], problems: Problems) -> None:
+def check_apart(models: dict[str | None, Model], listed: dict[str, Any], problems: Problems) -> None:
     """A shared source that gives two tenants the same rows would show one customer's machines to another."""
     readers = defaultdict(list)
     for tenant, model in models.items():
         for name, source in model.sources.items():
-            if source.settings.path == shared.get("sources", {}).get(name, {}).get("path"):
-                readers[name, source.settings.sheet, source.settings.where].append(tenant)
-    for (name, *_), tenants in readers.items():
-        if len(tenants) > 1:
-            advice = "Put {tenant} into its path or its where, or give each tenant its own path."
+            if "path" not in listed[tenant or ""].get("sources", {}).get(name, {}) and source.settings.path:
+                readers[name, source.settings.sheet, source.settings.where].append((tenant, source.settings.path))
+    for (name, *_), paths in readers.items():
+        # "acme-*.csv" also takes the files of the tenant acme-uk.
+        clashes = (
+            (one, other)
+            for (one, ours), (other, theirs) in permutations(paths, 2)
+            if ours == theirs or fnmatchcase(theirs, ours)
+        )
+        if clash := next(clashes, None):
+            advice = "Put {tenant} into its where or a folder of its path, or give each tenant its own path."
             problems.add(
-                ("sources", name, "path"), f"tenants {tenants[0]} and {tenants[1]} would load the same rows. {advice}"
+                ("sources", name, "path"), f"tenants {' and '.join(map(str, clash))} would load the same rows. {advice}"
             )

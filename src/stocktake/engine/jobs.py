@@ -12,6 +12,7 @@ import polars as pl
 from stocktake.core import warnings
 from stocktake.engine.register import Register
 from stocktake.engine.summary import Load, Summary
+from stocktake.store import Store
 from stocktake.store.queue import COMPLETE, FAILED, Lease, Queue
 from stocktake.store.schema import FIGURES, STEPS, WARNINGS
 
@@ -96,8 +97,18 @@ class Job:
         store.append(
             WARNINGS, warnings.up_to_level(self.warnings, register.declared.warning_level).with_columns(job=job)
         )
+        self._write_steps(store)
+
+    def _write_steps(self, store: Store) -> None:
+        job = pl.lit(self.id, pl.Int64)
         steps = pl.DataFrame([asdict(step) for step in self.steps], STEPS.columns).with_columns(job=job)
         store.append(STEPS, steps.join(store.read(STEPS, ["step"], where=f"job = {self.id:d}"), on="step", how="anti"))
+
+    def abandon(self, store: Store, reason: str) -> None:
+        """Fails the job, whose last transaction has been rolled back. Call it in the queue's turn."""
+        self._write_steps(store)
+        Queue(store.database).finish(self.lease, FAILED, {"errors": reason})
+        Queue(store.database).wake()
 
     def finish(self, register: Register) -> Summary:
         """Ends the job in the transaction that holds its last work."""

@@ -6,6 +6,7 @@ import smtplib
 import ssl
 import urllib.error
 import urllib.request
+from base64 import b64encode
 from dataclasses import dataclass
 from email.message import EmailMessage
 from email.utils import formatdate
@@ -90,6 +91,11 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 def _post(url: str, message: Message) -> None:
     headers = {"Content-Type": "application/json", "Idempotency-Key": message.id, "User-Agent": "stocktake"}
+    parts = urlsplit(url)
+    if parts.username:
+        credentials = unquote(f"{parts.username}:{parts.password or ''}")
+        headers["Authorization"] = f"Basic {b64encode(credentials.encode()).decode()}"
+        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
     request = urllib.request.Request(url, message.to_json().encode(), headers, method="POST")
     urllib.request.build_opener(_NoRedirects).open(request, timeout=_TIMEOUT).close()
 

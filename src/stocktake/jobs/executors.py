@@ -2,18 +2,21 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
-from stocktake.engine.jobs import Job
+from stocktake.engine.jobs import Job, Observer
 from stocktake.engine.register import Register
-from stocktake.errors import StocktakeError, needs_extra
+from stocktake.errors import ConnectionLostError, JobLostError, StocktakeError, needs_extra
 from stocktake.jobs.site import Site
+from stocktake.store.queue import CANCELLED, Queue
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
+_PATIENCE = 5
 Result = TypeVar("Result")
 
 
@@ -33,7 +36,9 @@ class Here:
 @dataclass(frozen=True)
 class OnCluster:
     site: Site
+    register: Register
     client: "Client"
+    observer: Observer
 
     def run(self, step: Callable[..., Result], job: Job, *arguments: object) -> Result:
         from distributed import KilledWorker
@@ -41,11 +46,25 @@ class OnCluster:
         # Named here, so that Dask derives no name from the store's URL; wrapped, so that it looks into nothing.
         key = f"stocktake-{step.__name__}-{uuid.uuid4().hex}"
         try:
-            return cast(Result, self.client.submit(_Task(self.site, step, job, arguments), key=key).result())
+            future = self.client.submit(_Task(self.site, step, job, arguments), key=key)
+            while not _is_done(future, _PATIENCE):
+                if Queue(self.register.store.database).line(job.id)["outcome"] == CANCELLED:
+                    raise JobLostError(f"Job {job.id} was cancelled.")
+                if not self.client.nthreads():
+                    self.observer.note("Waiting for the cluster, which has no workers…")
+            return cast(Result, future.result())
         except KilledWorker:
             raise StocktakeError(
                 "Every worker of the cluster that took this step died, perhaps for lack of memory."
             ) from None
+        except (CancelledError, OSError):
+            raise ConnectionLostError(f"The cluster's scheduler at {self.site.cluster} was lost.") from None
+
+
+def _is_done(future: "Future[Any]", seconds: float) -> bool:
+    with suppress(TimeoutError):
+        future.exception(timeout=seconds)
+    return bool(future.done())
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,15 +81,15 @@ class _Task:
 
 
 @contextmanager
-def executor_for(site: Site, register: Register) -> Iterator[Executor]:
+def executor_for(site: Site, register: Register, observer: Observer) -> Iterator[Executor]:
     if site.cluster is None:
         yield Here(register)
         return
     with needs_extra("cluster"):
         from distributed import Client
     try:
-        client = Client(site.cluster, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+        client = Client(site.cluster, timeout=10, set_as_default=False)
     except (OSError, ValueError):
         raise StocktakeError(f"The cluster's scheduler at {site.cluster} cannot be reached.") from None
     with client:
-        yield OnCluster(site, client)
+        yield OnCluster(site, register, client, observer)

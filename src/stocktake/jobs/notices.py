@@ -53,13 +53,13 @@ class Notices:
                         recipient=recipient,
                     )
 
-    def take_due(self, job: int | None = None) -> list[dict[str, Any]]:
+    def take_due(self, *, job: int | None = None, most: int | None = None) -> list[dict[str, Any]]:
         """Puts the due ones off for a while, so that no other worker sends them meanwhile."""
         due = f"select * {self._waiting} and due_at <= now() and {'true' if job is None else f'job = {job:d}'}"
-        if self.queue.database.query(due).is_empty():
+        if most == 0 or self.queue.database.query(due).is_empty():
             return []
         with self.queue.turn():
-            taken = self.queue.database.query(due).sort("id").to_dicts()
+            taken = self.queue.database.query(due).sort("id").to_dicts()[:most]
             for notice in taken:
                 self._update(notice, due_at=self.queue.now() + _WHILE_SENDING)
         return taken

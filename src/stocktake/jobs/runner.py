@@ -14,37 +14,55 @@ from stocktake.engine.loading import load_source
 from stocktake.engine.register import Register
 from stocktake.engine.running import conclude
 from stocktake.engine.summary import Load, Summary
-from stocktake.errors import JobLostError, StocktakeError, StoreError
+from stocktake.errors import ConnectionLostError, JobLostError, StocktakeError, StoreError
 from stocktake.jobs.executors import Executor, Here, executor_for
 from stocktake.jobs.site import Site
-from stocktake.store.queue import Lease, Order, Queue
+from stocktake.store.queue import INTERRUPTED, Lease, Order, Queue
 
 _WAITING_LOADS = 2
 """Loads beyond one for each core, since some only wait for a slow disk or share."""
 
 
+_in_hand: dict[Lease, Site] = {}
+
+
 @contextmanager
-def working_on(site: Site, register: Register, lease: Lease, observer: Observer) -> Iterator[Job]:
+def working_on(site: Site, lease: Lease, observer: Observer) -> Iterator[Job]:
     """Keeps the lease alive, and fails the job if its work ends in an error. The work itself finishes it."""
-    database, done = register.store.database, Event()
-    if lease.job:
-        database.label(lease.label)
-        Thread(target=_heartbeat, args=(site, lease, done), daemon=True).start()
+    job, done = Job(lease, observer), Event()
+    if not lease.job:
+        yield job
+        return
+    _in_hand[lease] = site
+    Thread(target=_heartbeat, args=(site, lease, done), daemon=True).start()
     try:
-        yield Job(lease, observer)
+        yield job
+    except JobLostError:
+        raise
     except BaseException as error:
-        # A worker that has lost its store leaves the job to another; the lease sees to that.
-        if lease.job and not (isinstance(error, JobLostError) or (lease.queued and isinstance(error, StoreError))):
-            with suppress(StoreError):
-                Queue(database).abandon(lease, _reason(error))
+        # On a new connection, since losing the job's own may be the error. If it is, a worker's job is tried again.
+        with suppress(StoreError), site.opened() as store, Queue(store.database).turn():
+            Queue(store.database).fence(lease)
+            if not (lease.queued and isinstance(error, ConnectionLostError)):
+                job.abandon(store, reason_for(error))
         raise
     finally:
         done.set()
+        del _in_hand[lease]
 
 
-def _reason(error: BaseException) -> str:
+def interrupt() -> bool:
+    """Fails this process's jobs, so that none of their steps commits any more. Returns whether there was one."""
+    in_hand = _in_hand.copy()
+    for lease, site in in_hand.items():
+        with suppress(StocktakeError), site.opened() as store, Queue(store.database).turn():
+            Job(lease, Observer()).abandon(store, reason_for(KeyboardInterrupt()))
+    return bool(in_hand)
+
+
+def reason_for(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
-        return "The command was interrupted."
+        return INTERRUPTED
     return str(error) if isinstance(error, StocktakeError) else f"An internal error: {error!r}"
 
 
@@ -60,7 +78,7 @@ def carry_out(site: Site, register: Register, job: Job, order: Order) -> Summary
     """Runs the graph: the get steps here, and the rest, which is one transaction, in `conclude`."""
     with ExitStack() as stack:
         # A dry run lives in one transaction, which only this process can see.
-        executor = stack.enter_context(executor_for(site, register)) if job.id else Here(register)
+        executor = stack.enter_context(executor_for(site, register, job.observer)) if job.id else Here(register)
         _get(site, executor, job, order)
         if isinstance(executor, Here):
             return executor.run(conclude, job, order)

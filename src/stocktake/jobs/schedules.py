@@ -1,6 +1,6 @@
 """Submits the runs that are due."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
@@ -21,7 +21,9 @@ def schedules(model: Model) -> dict[str, tuple[ScheduleSection, Order]]:
 
 
 def next_time(schedule: ScheduleSection, after: datetime) -> datetime:
-    return next(CronSim(schedule.cron, after.astimezone(ZoneInfo(schedule.timezone))))
+    # In the hour that the autumn repeats, the next time by the wall clock can be one that is past.
+    times = CronSim(schedule.cron, after.astimezone(ZoneInfo(schedule.timezone)))
+    return next(time for time in (each.astimezone(UTC) for each in times) if time > after)
 
 
 def submit_due(queue: Queue, model: Model) -> datetime | None:

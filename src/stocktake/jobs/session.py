@@ -90,7 +90,8 @@ class Session:
             else queue.start(kind, detail, self.who, self.site.lease, order, told)
         )
         try:
-            with working_on(self.site, register, lease, self.observer) as job:
+            with working_on(self.site, lease, self.observer) as job:
+                queue.database.label(lease.label)
                 yield job
         finally:
             if lease.job:
@@ -98,7 +99,7 @@ class Session:
                     self._tell(Notices(queue, self.site), lease.job if told else None)
 
     def _tell(self, notices: Notices, job: int | None) -> None:
-        for notice in notices.take_due(job) if job else ():
+        for notice in notices.take_due(job=job) if job else ():
             if failure := notices.send(notice):
                 self.observer.note(f"{failure} A worker will try again.")
         notices.queue.wake()

@@ -17,6 +17,7 @@ from stocktake.store.database import Address
 
 OVERRIDE = "STOCKTAKE_STORE"
 _SCHEMA = "stocktake"
+_EMBEDDED_SCHEMA = "(register)"  # DuckDB cannot tell a schema from a file of the same name.
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,14 @@ class Site:
         store.ensure(stored for table in self.model.tables.values() for stored in schema.parts(table).values())
         return Register(store, self.model, datetime.now(UTC))
 
+    @property
+    def base(self) -> str:
+        """The project's schema, after which each tenant's is named."""
+        return self.address.schema.removesuffix(f"__{self.tenant}")
+
     def at(self, url: str | None, base: str | None) -> "Site":
         """The same register in another store."""
-        name = (base or _SCHEMA) if url else "register"
+        name = (base or _SCHEMA) if url else _EMBEDDED_SCHEMA
         return replace(
             self, address=replace(self.address, url=url, schema=f"{name}__{self.tenant}" if self.tenant else name)
         )

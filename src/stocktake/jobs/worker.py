@@ -2,9 +2,11 @@
 
 import os
 import socket
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
@@ -12,14 +14,16 @@ from time import monotonic
 from typing import Any
 
 from stocktake.engine.jobs import Observer
+from stocktake.engine.register import Register
 from stocktake.engine.running import overdue
-from stocktake.errors import StocktakeError, StoreError, UsageError
+from stocktake.errors import ConnectionLostError, MovedError, StoreError
 from stocktake.jobs import schedules
 from stocktake.jobs.notices import Notices
-from stocktake.jobs.runner import carry_out, working_on
+from stocktake.jobs.runner import carry_out, reason_for, working_on
 from stocktake.jobs.site import Site
+from stocktake.jobs.watching import Watched
 from stocktake.store.database import Database
-from stocktake.store.queue import Lease, Order, Queue
+from stocktake.store.queue import COMPLETE, FAILED, Lease, Order, Queue
 
 _LONGEST_SLEEP = 30
 """Seconds until every queue and the project file are looked at again, signalled or not."""
@@ -30,20 +34,18 @@ _SENDERS = 4
 class Worker:
     def __init__(self, load_sites: Callable[[], list[Site]], observer: Observer, slots: int) -> None:
         """`load_sites` reads the project file, and is called again whenever that has changed."""
-        self._load_sites, self._observer, self._slots = load_sites, observer, slots
-        self._sites = {site.address.schema: site for site in load_sites()}
-        self._home = next(iter(self._sites.values()))
-        self._edited = self._last_edit()
+        self._project, self._observer, self._slots = Watched(load_sites, observer), observer, slots
         self._name = f"{socket.gethostname()}:{os.getpid()}"
-        self._events: SimpleQueue[str | StoreError | None] = SimpleQueue()
+        self._events: SimpleQueue[str | Event | None] = SimpleQueue()
         self._stopping = Event()
-        self._running: set[object] = set()
-        self._sending: set[object] = set()
+        self._running: dict[object, str] = {}
+        self._sending: dict[object, str] = {}
         self._due: dict[str, float] = {}
         """When each queue is to be looked at."""
         self._crowded: set[str] = set()
-        """The queues that may have a job for the next free slot."""
-        self._checked: dict[str, float] = {}
+        """The queues that may have something for the next free slot or sender."""
+        self._ready: set[str] = set()
+        self._next_feed_check: dict[str, float] = {}
 
     def stop(self) -> None:
         """Takes no more jobs, and lets `run` return when those in hand are done. Safe in a signal handler."""
@@ -51,161 +53,170 @@ class Worker:
         self._events.put(None)
 
     def run(self, *, until_idle: bool = False) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._serve(until_idle)
+                return
+            except ConnectionLostError as error:
+                if until_idle or not self._ready:
+                    raise
+                self._observer.note(f"{error} Trying again.")
+                self._stopping.wait(_AFTER_A_FAULT)
+
+    def _serve(self, until_idle: bool) -> None:
         with (
-            closing(self._home.address.open(self._observer.waiting)) as holder,
-            holder.shared(),
+            closing(self._project.home.address.open(self._observer.waiting)) as control,
+            control.shared(),
+            self._listening(control) as deaf,
             ThreadPoolExecutor(self._slots) as self._jobs,
             ThreadPoolExecutor(_SENDERS) as self._senders,
         ):
+            self._due, announced = {}, False
             while not self._stopping.is_set():
-                try:
-                    self._serve(until_idle)
+                if self._project.reload() or not self._due:
+                    self._due = dict.fromkeys(self._project.sites, 0)
+                for schema in sorted(self._due, key=self._due.__getitem__):
+                    if self._due[schema] <= monotonic() and not self._stopping.is_set():
+                        self._due[schema] = monotonic() + self._visit(Queue(control, schema), until_idle)
+                if not announced:
+                    self._observer.note(f"Worker {self._name} is ready.")
+                    announced = True
+                if until_idle and self._is_idle(control):
                     return
-                except StoreError as error:
-                    if until_idle or not self._due:
-                        raise
-                    self._observer.note(f"{error} Trying again.")
-                    self._stopping.wait(_AFTER_A_FAULT)
+                self._sleep(deaf)
 
-    def _serve(self, until_idle: bool) -> None:
-        deaf = Event()
-        with closing(self._home.address.open()) as control:
-            listening = self._home.address.open()
-            listening.connection.wait(0)  # Before the first look, so that no signal falls between the two.
-            listener = Thread(target=self._listen, args=(listening, deaf), daemon=True)
-            listener.start()
-            try:
-                self._prepare()
-                self._observer.note(f"Worker {self._name} is ready.")
-                while not self._stopping.is_set():
-                    self._reload()
-                    for schema in sorted(self._sites, key=self._due.__getitem__):
-                        if self._due[schema] <= monotonic() and not self._stopping.is_set():
-                            self._look(Queue(control, schema), self._sites[schema])
-                    if until_idle and self._is_idle(control):
-                        return
-                    self._sleep()
-            finally:
-                deaf.set()
-                with suppress(StoreError):
-                    control.signal("")
-                listener.join(timeout=2)
+    @contextmanager
+    def _listening(self, control: Database) -> Iterator[Event]:
+        """Passes signals on as events. The event that it yields is passed on too, if the connection is lost."""
+        deaf, database = Event(), self._project.home.address.open()
 
-    def _listen(self, database: Database, deaf: Event) -> None:
-        with closing(database):
-            try:
+        def listen() -> None:
+            with closing(database), suppress(StoreError):
                 while not deaf.is_set():
                     for schema in database.connection.wait(_LONGEST_SLEEP):
                         self._events.put(schema)
-            except StoreError as error:
-                self._events.put(None if deaf.is_set() else error)
+            self._events.put(deaf)
 
-    def _sleep(self) -> None:
+        database.connection.wait(0)  # Before the first look, so that no signal falls between the two.
+        listener = Thread(target=listen, daemon=True)
+        listener.start()
+        try:
+            yield deaf
+        finally:
+            deaf.set()
+            with suppress(StoreError):
+                control.signal("")
+            listener.join(timeout=2)
+
+    def _sleep(self, deaf: Event) -> None:
         with suppress(Empty):
             event = self._events.get(timeout=max(min(self._due.values()) - monotonic(), 0))
             while True:
-                if isinstance(event, StoreError):
-                    raise event
-                if event in self._due:
-                    self._due[event] = min(self._due[event], monotonic())
-                if len(self._running) < self._slots:
-                    self._due |= dict.fromkeys(self._crowded & self._due.keys(), 0)
-                    self._crowded.clear()
+                if event is deaf:
+                    raise ConnectionLostError("The connection to the store was lost.")
+                for schema in self._due.keys() & {event, *self._crowded}:
+                    self._due[schema] = min(self._due[schema], monotonic())
+                self._crowded.clear()
                 event = self._events.get_nowait()
 
     def _is_idle(self, control: Database) -> bool:
-        if self._running or self._sending or not self._events.empty():
+        if self._running or self._sending or self._crowded or not self._events.empty():
             return False
-        return not any(Queue(control, schema).has_work() for schema in self._sites)
+        return not any(Queue(control, schema).has_work() for schema in self._due)
 
-    def _prepare(self) -> None:
-        for site in self._sites.values():
+    def _visit(self, queue: Queue, until_idle: bool) -> float:
+        """Returns the seconds until the next visit. One tenant's trouble does not stop the others."""
+        site = self._project.sites[queue.schema]
+        try:
+            times = self._look(queue, site)
+        except StoreError as error:
+            if until_idle or site.tenant is None or isinstance(error, ConnectionLostError | MovedError):
+                raise
+            self._tell(site, str(error))
+            return _LONGEST_SLEEP
+        now = queue.now()
+        return max(min([_LONGEST_SLEEP, *((time - now).total_seconds() for time in times if time)]), 0.01)
+
+    def _look(self, queue: Queue, site: Site) -> list[datetime | None]:
+        if queue.schema not in self._ready:
             with site.opened() as store:
-                site.register(store)
-        self._due, self._checked = dict.fromkeys(self._sites, 0), {}
-
-    def _last_edit(self) -> int | None:
-        with suppress(OSError):
-            return self._home.project_file.stat().st_mtime_ns
-        return None
-
-    def _reload(self) -> None:
-        if (edited := self._last_edit()) != self._edited:
-            self._edited = edited
-            try:
-                sites = self._load_sites()
-                if sites[0].address.url != self._home.address.url:
-                    raise UsageError("It names another store, which takes a restart.")
-            except UsageError as error:
-                self._observer.note(f"The project file has changed, and the worker keeps to the earlier one. {error}")
-            else:
-                self._sites = {site.address.schema: site for site in sites}
-                self._prepare()
-
-    def _look(self, queue: Queue, site: Site) -> None:
+                store.ensure([])  # Only the queue's tables: a model's might have to wait for a long job.
+            self._ready.add(queue.schema)
         notices = Notices(queue, site)
+        queue.check_not_moved()
         queue.reap()
-        times = [schedules.submit_due(queue, site.model), self._check_feeds(notices)]
-        if len(self._running) >= self._slots:
+        times = [schedules.submit_due(queue, site.model), self._check_feeds(notices), queue.next_expiry()]
+        if not self._has_a_slot(site):
             self._crowded.add(queue.schema)
         elif claimed := queue.claim(self._name, site.lease):
             self._start(self._jobs, self._running, site, self._work, *claimed)
-            times.append(queue.now())  # One job a look, so that one busy queue does not take every slot.
-        for notice in notices.take_due():
+            times.append(queue.now())  # One job a look, so that the queues take turns.
+        for notice in notices.take_due(most=_SENDERS - len(self._sending)):
             self._start(self._senders, self._sending, site, self._send, notice)
-        now = queue.now()
-        pauses = [(time - now).total_seconds() for time in (*times, queue.next_expiry(), notices.next_due()) if time]
-        self._due[queue.schema] = monotonic() + max(min([*pauses, _LONGEST_SLEEP]), 0.01)
+        if len(self._sending) >= _SENDERS:
+            self._crowded.add(queue.schema)
+            return times
+        return [*times, notices.next_due()]
+
+    def _has_a_slot(self, site: Site) -> bool:
+        """A tenant gets half the slots at most, since its jobs may all be waiting for its turn."""
+        running = Counter(self._running.copy().values())
+        return running.total() < self._slots and not (site.tenant and running[site.address.schema] * 2 >= self._slots)
 
     def _check_feeds(self, notices: Notices) -> datetime | None:
-        site = notices.site
+        site, schema = notices.site, notices.queue.schema
         limits = [
             source.overdue_after.total_seconds() for source in site.model.sources.values() if source.overdue_after
         ]
         if not (site.model.notify.to and limits):
             return None
-        if self._checked.get(site.address.schema, 0) <= monotonic():
-            self._checked[site.address.schema] = monotonic() + min(min(limits) / 4, 600)
+        if self._next_feed_check.get(schema, 0) <= monotonic():
+            self._next_feed_check[schema] = monotonic() + min(min(limits) / 4, 600)
             with site.opened() as store:
-                for message in overdue(site.register(store)).values():
+                for message in overdue(Register(store, site.model, notices.queue.now())).values():
                     notices.alert(message)
-        return notices.queue.now() + timedelta(seconds=self._checked[site.address.schema] - monotonic())
+        return notices.queue.now() + timedelta(seconds=self._next_feed_check[schema] - monotonic())
 
     def _start(
         self,
         pool: ThreadPoolExecutor,
-        busy: set[object],
+        busy: dict[object, str],
         site: Site,
         work: Callable[..., str | None],
-        *arguments: object,
+        *given: object,
     ) -> None:
-        busy.add(token := object())
+        busy[token := object()] = site.address.schema
 
         def task() -> None:
             try:
-                message = work(site, *arguments)
-            except Exception as error:  # One job's fault must not stop the others.
-                message = str(error) if isinstance(error, StocktakeError) else f"An internal error: {error!r}"
-            if message:
-                self._observer.note(f"{site.tenant}: {message}" if site.tenant else message)
-            self._events.put(site.address.schema)
-            busy.discard(token)
-            self._events.put(site.address.schema)
+                self._tell(site, work(site, *given))
+            except Exception as error:  # One task's fault must not stop the others.
+                self._tell(site, reason_for(error))
+            finally:
+                self._events.put(site.address.schema)  # First, so that the worker is never taken for idle.
+                del busy[token]
+                self._events.put(site.address.schema)
 
         pool.submit(task)
 
+    def _tell(self, site: Site, message: str | None) -> None:
+        if message:
+            self._observer.note(f"{site.tenant}: {message}" if site.tenant else message)
+
     def _work(self, site: Site, lease: Lease, order: Order) -> str:
-        with site.opened() as store:
-            register = site.register(store)
-            try:
-                with working_on(site, register, lease, Observer()) as job:
-                    if unknown := [name for name in order.sources if name not in site.model.sources]:
-                        raise UsageError(f'The project file no longer has the source "{unknown[0]}".')
-                    summary = carry_out(site, register, job, order)
-            finally:
+        try:
+            with working_on(site, lease, Observer()) as job, site.opened() as store:
+                store.database.label(lease.label)
+                for name in set(order.sources) - site.model.sources.keys():
+                    job.note(f"{name} was left out, as the project file no longer has it.")
+                order = replace(order, sources=tuple(name for name in order.sources if name in site.model.sources))
+                summary = carry_out(site, site.register(store), job, order)
                 Queue(store.database).wake()  # Another worker's job may have been waiting for this one.
+        except Exception as error:
+            return f"Job {lease.job} has stopped. {reason_for(error)}"
         figures = f"{summary.read:,} rows read, {summary.inserted:,} assets inserted, {summary.updated:,} updated"
-        return " ".join([f"Job {lease.job}: {figures}, in {summary.seconds:.1f} s.", *summary.errors, *summary.notes])
+        ending = f"Job {lease.job} is {FAILED if summary.errors else COMPLETE}: {figures}, in {summary.seconds:.1f} s."
+        return " ".join([ending, *summary.errors, *summary.notes])
 
     def _send(self, site: Site, notice: dict[str, Any]) -> str | None:
         with closing(site.address.open()) as database:

@@ -7,17 +7,13 @@ from datetime import UTC, datetime
 import polars as pl
 
 from stocktake.core.plan import Edit
-from stocktake.errors import StoreError
+from stocktake.errors import MovedError, StoreError
 from stocktake.store.database import Database
-from stocktake.store.schema import COMMITS, COUNTERS, FIXED, FORMAT, Stored
+from stocktake.store.schema import COMMITS, COUNTERS, FIXED, FORMAT, MOVED, Stored, is_ours
 from stocktake.store.sql import dtype_of, quoted, sql_type
 
 _VERSION = {"since": pl.Int64(), "until": pl.Int64()}
 _FEW = 32
-
-MOVED = "(moved)"
-"""The counter that marks a register whose copy elsewhere is now the real one."""
-_HAS_MOVED = "This register has moved to another store. Point [store] url in the project file to that one."
 
 
 def current(as_of: int | None = None, alias: str = "") -> str:
@@ -47,7 +43,7 @@ class Store:
         if (found := counters.get("format", FORMAT)) != FORMAT:
             raise StoreError(f"The store has format {found}, and this version of Stocktake reads format {FORMAT}.")
         if MOVED in counters and not moved_is_fine:
-            raise StoreError(_HAS_MOVED)
+            raise MovedError
 
     def refresh(self) -> None:
         """Notes which tables and columns exist, which another process or a rolled-back transaction may have changed."""
@@ -57,7 +53,7 @@ class Store:
             """
         found: dict[str, dict[str, pl.DataType]] = {}
         for table, column, kind in self.database.query(listing, schema=self.database.address.schema).iter_rows():
-            if table.startswith("_"):
+            if is_ours(table):
                 found.setdefault(table, {})[column] = dtype_of(kind)
         self.columns = found
 
@@ -208,7 +204,7 @@ class Store:
 
     def next_commit(self) -> int:
         if MOVED in self.counters():
-            raise StoreError(_HAS_MOVED)
+            raise MovedError
         return int(self.database.query(f"select coalesce(max(number), 0) + 1 from {COMMITS.name}").item())
 
     def record_commit(self, number: int, job: int, kind: str, *, changed: bool) -> None:

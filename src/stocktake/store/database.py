@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import RLock
+from threading import RLock, Timer
 
 import polars as pl
 
@@ -25,7 +25,7 @@ class Address:
     def open(self, on_wait: Callable[[], None] = lambda: None) -> "Database":
         connection = self._connect(on_wait)
         connection.use(self.schema)
-        return Database(connection, self)
+        return Database(connection, self, on_wait)
 
     def _connect(self, on_wait: Callable[[], None]) -> Connection:
         if self.url:
@@ -48,8 +48,8 @@ class Address:
 class Database:
     """In SQL, `$name` is a parameter. A parameter that is a frame stands, without the `$`, after `from`."""
 
-    def __init__(self, connection: Connection, address: Address) -> None:
-        self.connection, self.address = connection, address
+    def __init__(self, connection: Connection, address: Address, on_wait: Callable[[], None]) -> None:
+        self.connection, self.address, self._on_wait = connection, address, on_wait
         self._statement, self._writer = RLock(), RLock()
         self._in_transaction = False
 
@@ -107,14 +107,22 @@ class Database:
             return
         self._in_transaction = True
         try:
-            with self._statement:
-                self.connection.begin(lock)
+            self._begin(lock)
             yield
         except BaseException:
             with suppress(StoreError):  # The first error is the one to tell.
                 self._end(commit=False)
             raise
         self._end(commit=commit)
+
+    def _begin(self, lock: str | None) -> None:
+        slow = Timer(1, self._on_wait)
+        slow.start()
+        try:
+            with self._statement:
+                self.connection.begin(lock)
+        finally:
+            slow.cancel()
 
     def _end(self, *, commit: bool) -> None:
         with self._statement:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from stocktake.errors import StoreError, UsageError
-from stocktake.store import MOVED, Store
+from stocktake.store import Store
 from stocktake.store.database import Database
 from stocktake.store.queue import PROCESSING, Queue
-from stocktake.store.schema import COMMITS, COUNTERS, JOBS, Stored
+from stocktake.store.schema import COMMITS, COUNTERS, JOBS, MOVED, Stored
 from stocktake.store.sql import quoted
 
 
@@ -17,6 +17,21 @@ def check_move(source: Store, target: Database) -> None:
     present = Store(target, moved_is_fine=True)
     if COMMITS.name in present.columns and present.count(COMMITS) and MOVED not in present.counters():
         raise UsageError(f'The schema "{target.address.schema}" of that store holds a register already.')
+
+
+def other_registers(database: Database, base: str) -> set[str]:
+    """The schemas with a register that belong to the project whose own schema is `base`."""
+    found = database.query(f"select table_schema from information_schema.tables where table_name = '{COMMITS.name}'")
+    return {name for name in found.to_series() if name == base or name.startswith(f"{base}__")}
+
+
+def check_queue_unchanged(source: Database, copy: Database) -> None:
+    """From here to the end of the source's transaction, no job can be submitted to it."""
+    queue = Queue(source)
+    queue.hold()
+    jobs = "select id, state from {} order by id"
+    if not source.latest(jobs.format(queue.jobs)).equals(copy.query(jobs.format(JOBS.name))):
+        raise UsageError("A job was submitted or started during the move, so nothing was moved. Try again.")
 
 
 def copy_register(
@@ -37,7 +52,7 @@ def copy_register(
     ]
     copy.create(tables)
     for done, table in enumerate(tables):
-        on_table(table.name, done, len(tables))
+        on_table(f"Copying {table.name}", done, len(tables))
         content = source.read(table)
         copy.append(table, content)
         if copy.count(table) != content.height:

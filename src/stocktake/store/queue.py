@@ -3,18 +3,20 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
-from stocktake.errors import JobLostError, UsageError
+from stocktake.errors import JobLostError, MovedError, UsageError
 from stocktake.store.database import Database
-from stocktake.store.schema import JOBS, LEASES, NOTICES
+from stocktake.store.schema import COUNTERS, JOBS, LEASES, MOVED, NOTICES
 from stocktake.store.sql import quoted
 
 SUBMITTED, PROCESSING, NOTIFIED = "SUBMITTED", "PROCESSING", "NOTIFIED"
 COMPLETE, FAILED, CANCELLED = "COMPLETE", "FAILED", "CANCELLED"
+
+INTERRUPTED = "The command was interrupted."
 
 MOST_ATTEMPTS = 10
 """A job that has outlived this many workers is probably what kills them."""
@@ -66,8 +68,12 @@ class Queue:
     def turn(self) -> Iterator[None]:
         """Every change of a job's state is made in turn."""
         with self.database.transaction(self._lock):
-            self.database.lock_briefly(self._lock)
+            self.hold()
             yield
+
+    def hold(self) -> None:
+        """Takes the queue's turn for the rest of the transaction, which must be short."""
+        self.database.lock_briefly(self._lock)
 
     @property
     def _lock(self) -> str:
@@ -110,6 +116,7 @@ class Queue:
             return self._grant(Lease(self.schema, job, 1, who, queued=False), None, length)
 
     def _add(self, kind: str, detail: str, who: str, order: Order | None, *, queued: bool) -> int:
+        self.check_not_moved()
         added = self.database.query(
             f"""
             insert into {self.jobs} (id, kind, detail, who, orders, queued, state, attempt, submitted_at)
@@ -153,9 +160,10 @@ class Queue:
         busy: set[str] = set()
         for job, attempt, who, orders, state in open_jobs.iter_rows():
             order = Order.from_json(orders)
-            if state == SUBMITTED and busy.isdisjoint(order.sources):
+            needs = order.sources or ("",)  # Two bare consolidations have the same work to do.
+            if state == SUBMITTED and busy.isdisjoint(needs):
                 return Lease(self.schema, job, attempt + 1, who, queued=True), order
-            busy.update(order.sources)
+            busy.update(needs)
         return None
 
     def _grant(self, lease: Lease, worker: str | None, length: timedelta) -> Lease:
@@ -179,7 +187,7 @@ class Queue:
 
     def fence(self, lease: Lease) -> None:
         """The last thing before a commit: raises unless the lease holds, and keeps it so until the commit is made."""
-        self.database.lock_briefly(self._lock)
+        self.hold()
         state, attempt, expires_at = self.database.latest(
             f"""
             select state, job.attempt, lease.expires_at from {self.jobs} as job
@@ -204,40 +212,47 @@ class Queue:
             raise UsageError(f"There is no job {job}. `stocktake jobs list` shows those that there are.")
         return found.row(0, named=True)
 
-    def abandon(self, lease: Lease, reason: str) -> None:
-        """Fails a job whose work could not be finished, if it is still this process's."""
-        with suppress(JobLostError), self.turn():
-            self.finish(lease, FAILED, {"errors": reason})
-
     def cancel(self, job: int) -> None:
         with self.turn():
             line = self.line(job)
             if line["outcome"]:
                 raise UsageError(f"Job {job} has ended already: {line['outcome']}.")
             self._set(job, finished_at=self.now(), state=CANCELLED, outcome=CANCELLED)
+        self._evict(job, line["attempt"])
         self.wake()
+
+    def _evict(self, job: int, attempt: int) -> None:
+        self.database.evict(Lease(self.schema, job, attempt, "", queued=False).label)
 
     def reap(self) -> None:
         """Puts back the jobs whose workers have died. A command that was killed is not run behind its user's back."""
+        cutoff = self.now()  # One for all statements, or a lease that runs out between two would be lost.
         expired = f"""
             select job.id, job.attempt, job.queued, job.state = '{PROCESSING}' and job.attempt = lease.attempt as dead
-            from {self.jobs} as job join {self.leases} as lease on lease.job = job.id where expires_at <= now()
+            from {self.jobs} as job join {self.leases} as lease on lease.job = job.id where expires_at <= $cutoff
             """
-        found = self.database.query(expired)
+        found = self.database.query(expired, cutoff=cutoff)
         if found.is_empty():
             return
-        for job, attempt, queued, _ in found.filter("dead").iter_rows():
-            self.database.evict(Lease(self.schema, job, attempt, "", queued).label)
+        for job, attempt, *_ in found.filter("dead").iter_rows():
+            self._evict(job, attempt)
         with self.turn():
-            for job, attempt, queued, _ in self.database.query(expired).filter("dead").iter_rows():
+            for job, attempt, queued, _ in self.database.query(expired, cutoff=cutoff).filter("dead").iter_rows():
                 if queued and attempt < MOST_ATTEMPTS:
                     self._set(job, worker=None, state=SUBMITTED)
                 else:
-                    reason = f"Its worker died {attempt} times." if queued else "The command was interrupted."
+                    reason = f"Its worker died {attempt} times." if queued else INTERRUPTED
                     self._set(job, finished_at=self.now(), state=FAILED, outcome=FAILED, errors=reason)
-            self.database.execute(f"delete from {self.leases} where expires_at <= now()")
+            held = f"select id from {self.jobs} where state = '{PROCESSING}'"
+            self.database.execute(
+                f"delete from {self.leases} where expires_at <= $cutoff and job not in ({held})", cutoff=cutoff
+            )
         if found["dead"].any():
             self.wake()
+
+    def check_not_moved(self) -> None:
+        if self.database.query(f"select name from {self.table(COUNTERS.name)} where name = '{MOVED}'").height:
+            raise MovedError
 
     def has_work(self) -> bool:
         return self.database.query(f"select id from {self.jobs} where queued and outcome is null limit 1").height > 0

@@ -4,6 +4,7 @@ A versioned table's rows also have `since` and `until`, which are commit numbers
 """
 
 from dataclasses import dataclass, field
+from typing import get_args
 
 import polars as pl
 
@@ -19,6 +20,8 @@ from stocktake.core.warnings import WARNING
 from stocktake.parsing.types import DTYPES
 
 FORMAT = 1
+MOVED = "(moved)"
+"""The counter that marks a register whose copy elsewhere is now the real one."""
 
 _NUMBER, _SMALL, _TEXT, _TIME = pl.Int64(), pl.Int32(), pl.String(), DTYPES["time"]
 
@@ -153,6 +156,12 @@ FIXED = (
     CONCERNED,
     BASIS,
 )
+
+
+def is_ours(name: str) -> bool:
+    """Whether a table is the store's, in a schema that may hold somebody else's too."""
+    kinds = ("said", "sightings", *get_args(Part))
+    return name.startswith(tuple(f"_{kind}_" for kind in kinds)) or any(name == table.name for table in FIXED)
 
 
 def said(source: int, slots: list[str]) -> Stored:

@@ -12,7 +12,7 @@ import duckdb
 import polars as pl
 from filelock import FileLock, Timeout
 
-from stocktake.errors import StoreError
+from stocktake.errors import ConnectionLostError, StoreError
 from stocktake.store.connections.duck import Batches, open_duckdb
 from stocktake.store.sql import quoted
 
@@ -60,7 +60,7 @@ class Embedded:
         try:
             with self._busy:
                 if self._evicted:
-                    raise StoreError("This connection was ended, because the lease on its job had run out.")
+                    raise ConnectionLostError("The connection was ended, because its job was cancelled or taken over.")
                 for name, frame in frames.items():
                     self._cursor.register(name, Batches(frame))
                 yield {name: value for name, value in parameters.items() if name not in frames} or None

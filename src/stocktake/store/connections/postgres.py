@@ -11,7 +11,7 @@ import adbc_driver_manager as adbc
 import adbc_driver_postgresql
 import polars as pl
 
-from stocktake.errors import StoreError
+from stocktake.errors import ConnectionLostError, StoreError
 from stocktake.store.sql import literal, quoted, sql_type
 
 if TYPE_CHECKING:
@@ -45,16 +45,18 @@ class Postgres:
             self.execute(f"set {setting}", {})
 
     @contextmanager
-    def _reported(self, trouble: str = "failed", kind: type[Exception] = adbc.Error) -> Iterator[None]:
+    def _reported(self, trouble: str = "failed", caught: type[Exception] = adbc.Error) -> Iterator[None]:
         try:
             yield
-        except kind as error:
+        except caught as error:
             # Only the server's own words: the driver's would repeat the statement, or part of the URL.
             said = re.search(r"(?:ERROR|FATAL): +(.*)", str(error)) or re.search(
                 r".*: (?=\w)(.*)", str(error).splitlines()[0]
             )
             reason = re.sub(r"\.? *SQLSTATE.*", "", said[1]) if said else "the connection was lost"
-            raise StoreError(f"The store at {self._place} {trouble}: {reason.rstrip('.')}.") from None
+            state = getattr(error, "sqlstate", None) or "08"
+            kind = ConnectionLostError if state.startswith(("08", "57P", "25P03")) else StoreError
+            raise kind(f"The store at {self._place} {trouble}: {reason.rstrip('.')}.") from None
 
     @contextmanager
     def _statement(self, sql: str | None, parameters: Mapping[str, object]) -> Iterator[adbc.AdbcStatement]:
@@ -64,7 +66,7 @@ class Postgres:
             yield statement
 
     def query(self, sql: str, parameters: Mapping[str, object], latest: bool = False) -> pl.DataFrame:
-        with self._statement(sql, parameters) as statement, self._reported(kind=pl.exceptions.PolarsError):
+        with self._statement(sql, parameters) as statement, self._reported(caught=pl.exceptions.PolarsError):
             rows = pl.DataFrame(statement.execute_query()[0])
         # Exact numbers come as text.
         return rows.with_columns(
@@ -113,7 +115,7 @@ class Postgres:
     def wait(self, seconds: float) -> list[str]:
         import psycopg  # The Arrow driver cannot listen, and only workers do.
 
-        with self._reported(kind=psycopg.Error):
+        with self._reported(caught=psycopg.Error):
             if self._listener is None:
                 self._listener = psycopg.connect(self._url, autocommit=True)
                 self._listener.execute(f"listen {_CHANNEL}")

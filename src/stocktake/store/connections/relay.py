@@ -10,11 +10,15 @@ from multiprocessing.connection import Client, Listener
 from multiprocessing.connection import Connection as Channel
 from pathlib import Path
 from threading import Event, Thread
+from time import monotonic
 from typing import cast
 
-from stocktake.errors import StoreError
+from stocktake.errors import ConnectionLostError, StoreError
 from stocktake.store.connections import Connection
 from stocktake.store.connections.embedded import hold
+
+_GRACE = 3
+"""Seconds for which a worker that is stopping lets others' commands finish."""
 
 
 def _card(database: Path) -> Path:
@@ -31,7 +35,7 @@ class _Relayed:
                 self._channel.send((method, arguments, named))
                 answer = self._channel.recv()
             except (EOFError, OSError):
-                raise StoreError("The worker that held the store has stopped. Run the command again.") from None
+                raise ConnectionLostError("The worker that held the store has stopped.") from None
             except KeyboardInterrupt:
                 self._channel.close()  # Its answer would be taken for that of the next call.
                 raise
@@ -80,8 +84,9 @@ def serving(database: Path) -> Iterator[None]:
             closing.set()
             Client(listener.address, authkey=key).close()  # Nothing else ends a call of `accept`.
             acceptor.join()
+            deadline = monotonic() + _GRACE
             for guest in guests:
-                guest.join(timeout=5)
+                guest.join(timeout=max(deadline - monotonic(), 0))
 
 
 def _answer(channel: Channel, database: Path) -> None:
