@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# An ordinary install does this too. Without it, a command can take a third of a second longer to start.
+COMPILE := $(BIN)/python -m compileall -q src
 
 .PHONY: demo test lint
 
@@ -23,8 +25,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) .
+	$(COMPILE)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
+	$(COMPILE)
 	@touch $@ .venv/installed

@@ -183,8 +183,12 @@ class Project:
         since: When | None = None,
     ) -> pl.DataFrame:
         """A table of the model, or another view. `where` is a SQL condition; `since` applies to `changes`."""
-        with self._session.reading() as register:
-            return exporting.export(register, table, columns=columns, where=where, as_of=as_of, since=since)
+        with self._session.opened() as register:
+            with register.store.database.snapshot():
+                rows = exporting.export(register, table, columns=columns, where=where, as_of=as_of, since=since)
+                commit = register.through if as_of is None else exporting.commit_at(register, as_of)
+            exporting.note_export(register, table, commit)
+            return rows
 
     def sql(self, query: str) -> pl.DataFrame:
         """Runs one read-only SELECT over the views that `export` has."""

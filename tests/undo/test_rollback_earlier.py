@@ -82,8 +82,15 @@ def test_a_later_deltas_blank_no_longer_carries_the_bad_value(undone):
     assert undone.values("delta/new", "os", "status") == (None, "In use")
 
 
-def test_a_later_delta_row_counts_once_the_newer_observation_that_hid_it_is_gone(undone):
-    assert undone.values("delta/late", "os", "last_seen") == ("Fedora", march(3))
+def test_later_files_of_a_delta_are_read_again_for_what_the_job_had_hidden_or_said_first(bench):
+    bench.options["delta"] = 'mode = "delta"'
+    bench.run(delta="key,seen,os | late,2024-03-01,Debian")
+    job = bench.run(delta="key,seen,os | late,2024-03-09,Bogus | repeated,2024-03-02,Alpine").job
+    bench.run(delta="key,seen,os | late,2024-03-03,Fedora | repeated,2024-03-02,Alpine | other,2024-03-03,Void")
+    assert "reads its later files again" in bench.project.rollback(job).notes[0]
+    bench.run()
+    assert bench.values("delta/late", "os", "last_seen") == ("Fedora", march(3))
+    assert bench.values("delta/repeated", "os") == "Alpine"
 
 
 @pytest.mark.parametrize(
@@ -93,7 +100,6 @@ def test_a_later_delta_row_counts_once_the_newer_observation_that_hid_it_is_gone
         ("again/changed", "live", "Fedora"),
         ("again/new", "live", "Alpine"),
         ("again/left", "gone", "Debian"),
-        ("delta/repeated", "live", "Alpine"),
     ],
 )
 def test_what_a_later_delivery_said_is_kept_even_if_the_job_had_said_it_first(undone, record, presence, os):

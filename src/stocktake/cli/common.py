@@ -1,6 +1,7 @@
 """What all commands share: options, the project, errors, and where output goes."""
 
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -50,6 +51,11 @@ def command(name: str | None = None, **settings: Any) -> Callable[[Callable[...,
 
 
 class Commands(click.Group):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        if garbled := [word for word in arguments if re.search("[\ud800-\udfff]", word)]:
+            raise click.UsageError(f"The argument {garbled[0]!a} is not text in this terminal's encoding.")
+        return super().parse_args(context, arguments)
+
     def invoke(self, context: click.Context) -> object:
         for stream in (sys.stdout, sys.stderr):
             if hasattr(stream, "reconfigure"):
@@ -141,7 +147,9 @@ def write(rows: "pl.DataFrame", title: str, format: str | None, output: Path | N
     """Writes rows in the format that was asked for. Returns False if none was, and there is no default."""
     from stocktake.output import files
 
-    format = format or ("json" if wants_json() else None) or (output and (files.format_of(output) or "csv")) or default
+    format = (
+        format or (output and files.format_of(output)) or ("json" if wants_json() else "csv" if output else default)
+    )
     if format in ("xlsx", "parquet") and output is None and sys.stdout.isatty():
         raise click.UsageError(f"{format} is not text. Name a file with --output.")
     if format:

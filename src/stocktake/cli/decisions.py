@@ -32,7 +32,7 @@ def split(ref: str, why: str | None) -> None:
     finish(summary)
 
 
-@command("set")
+@command("set", context_settings={"ignore_unknown_options": True})  # A value such as -1 is no option.
 @click.argument("ref")
 @click.argument("field")
 @click.argument("value")
@@ -102,8 +102,11 @@ def add(values: tuple[str, ...]) -> None:
     """Add an asset by hand."""
     if bare := [value for value in values if "=" not in value]:
         raise click.UsageError(f"{bare[0]!r} is not of the form FIELD=VALUE.")
+    given = dict(value.split("=", 1) for value in values)
+    if len(given) < len(values):
+        raise click.UsageError("A field is given twice. Write the members of a set in one value, parted by commas.")
     with opened() as project:
-        summary = project.add(dict(value.split("=", 1) for value in values))
+        summary = project.add(given)
     finish(summary)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stocktake.cli.common import command, emit, finish, opened, table, who_option, why_option
+from stocktake.errors import UsageError, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,7 +53,10 @@ def explain(ref: str, other: str | None) -> None:
         if other is None or other in fields:
             explanation = project.explain(ref, other)
             return emit(explanation, lambda: _explained(explanation, whole=other is None))
-        comparison = project.compare(ref, other)
+        try:
+            comparison = project.compare(ref, other)
+        except UsageError as error:
+            raise UsageError(f"{error}{suggestion(other, fields) if other in str(error) else ''}") from None
     return emit(comparison, lambda: _compared(comparison))
 
 

@@ -22,8 +22,13 @@ DECISION = pl.Schema(
         "expires_at": DTYPES["time"],
     }
 )
-CONCERNED = pl.Schema({"decision": pl.Int64(), "record": pl.Int64(), "row": pl.Int64(), "side": pl.Int64()})
-"""The records that a merge or a split concerns, and the row that each was in. In a merge the side is null."""
+CONCERNED = pl.Schema(
+    {"decision": pl.Int64(), "record": pl.Int64(), "row": pl.Int64(), "side": pl.Int64(), "named": pl.Boolean()}
+)
+"""The records that a merge or a split concerns, the row that each was in, and whether a REF named it.
+
+In a merge the side is null.
+"""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,15 @@ class Decisions:
         )
         pieces = merges.join(cuts, on=["merge", "record"], how="left")
         return pieces.select("record", bond=pl.format("{} {}", "merge", pl.col("cut").fill_null("")).rank("dense"))
+
+    def released_by(self, revoked: pl.Series) -> pl.DataFrame:
+        """The records that later merges hold only because a revoked merge had brought them to the row."""
+        merges = self.concerned.filter(pl.col("side").is_null())
+        ending = pl.col("decision").is_in(revoked.implode())
+        brought = merges.filter(ending).select("record", first="decision", part="row")
+        later = merges.remove(ending).join(brought, on="record").filter(pl.col("decision") > pl.col("first"))
+        meant = pl.col("part").sort_by(~pl.col("named"), "part").first().over("decision", "row", "first")
+        return later.filter(pl.col("part") != meant).select(CONCERNED.names()).unique()
 
     def ignored(self, table: str) -> frozenset[tuple[str, str]]:
         return frozenset(self.of("ignore", table).select("field", "value").iter_rows())

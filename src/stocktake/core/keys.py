@@ -10,11 +10,16 @@ from stocktake.core.records import Records
 KEY = pl.Schema({"key": pl.String(), "row": pl.Int64()})
 """A row keeps every key that it was ever known by. A null row marks a composite key that several rows share."""
 
-_UNIQUE = "=\x1f"
+_UNIQUE, _DORMANT = "=\x1f", "\x1e"
 
 
 def unique_key(value: pl.Expr) -> pl.Expr:
     return pl.lit(_UNIQUE) + value.str.to_lowercase()
+
+
+def dormant(key: pl.Expr) -> pl.Expr:
+    """The key of a row that was dropped. It finds nothing, but gives the id back if the row is needed again."""
+    return pl.when(key.str.starts_with(_DORMANT)).then(key).otherwise(pl.lit(_DORMANT) + key)
 
 
 def is_unique(key: pl.Expr) -> pl.Expr:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from stocktake.config.model import MANUAL, Source, Table
-from stocktake.core.keys import composite_key, is_unique, unique_key
+from stocktake.core.arrays import NONE, positions
+from stocktake.core.keys import composite_key, dormant, is_unique, unique_key
 from stocktake.core.lookup_values import attributes, updates
 
 
@@ -39,7 +40,10 @@ class Lookup:
         """Drops these rows, and ends what `reopen` began."""
         self.touched.append(self.rows["id"])
         self.rows = self.rows.remove(pl.col("id").is_in(ids.implode())).with_columns(pl.col("^_by_.*$").abs())
-        self.keys = self.keys.remove(pl.col("row").is_in(ids.implode()))
+        self.keys = self.keys.with_columns(
+            pl.when(pl.col("row").is_in(ids.implode())).then(dormant(pl.col("key"))).otherwise("key")
+        )
+        self.keys = self.keys.unique("key", keep="last", maintain_order=True)
 
     def learn(self, rows: pl.DataFrame) -> None:
         """Lets the names that people gave to rows find them too."""
@@ -72,18 +76,18 @@ class Lookup:
 
         `direct` claims come from a feed of this very table, and may name their `_former` row.
         """
-        first_new = self.next_id
         former = claims["_former"] if direct else pl.lit(None, pl.Int64)
         found = self._keyed(claims).with_columns(former=former, may_insert=claims["_may_insert"])
         others = self._further_keys(claims) if direct else pl.DataFrame(schema={"claim": pl.UInt32, "key": pl.String})
         found = self._released(found, claims["_source"]) if direct and self.table.unique else found
         found = self._place_by_composite(self._place_by_unique(found, others))
         self._hand_over(others.join(found, on="claim").select("key", "row").drop_nulls())
-        if self.next_id > first_new:
-            added = pl.DataFrame({"id": pl.int_range(first_new, self.next_id, eager=True)})
+        added = found.select(id="row").filter(positions(self.rows["id"].to_numpy(), found["row"]) == NONE).drop_nulls()
+        if (added := added.unique().sort("id")).height:
             self.rows = pl.concat([self.rows, added], how="diagonal")
             self.touched.append(added["id"])
-        speaking = claims.with_columns(id=found["row"]).filter(pl.col("id") >= (0 if self.table.update else first_new))
+        may_change = pl.col("id").is_not_null() if self.table.update else pl.col("id").is_in(added["id"].implode())
+        speaking = claims.with_columns(id=found["row"]).filter(may_change)
         self._update(speaking, direct=direct)
         return found["row"]
 
@@ -154,7 +158,7 @@ class Lookup:
             .sort("claim")
         )
         sole = pl.when(pl.col("candidate").is_unique()).then("candidate")
-        subjects = self._numbered(subjects.with_columns(row=pl.coalesce("former", sole)))
+        subjects = self._numbered(subjects.with_columns(row=pl.coalesce("former", sole)), "unique")
         self._remember(subjects.select("row", key="unique").drop_nulls())
         placed = found.join(subjects.select("unique", "row"), on="unique", how="left", maintain_order="left")
         return placed.with_columns(row=pl.coalesce("by_unique", "row"))
@@ -173,12 +177,15 @@ class Lookup:
         )
         shared = self.keys.filter(pl.col("row").is_null())["key"].implode()
         sole = pl.when(pl.col("row") == pl.col("last"), ~pl.col("composite").is_in(shared)).then("row")
-        subjects = self._numbered(subjects.with_columns(row=pl.coalesce(sole, "former")))
+        subjects = self._numbered(subjects.with_columns(row=pl.coalesce(sole, "former")), "composite")
         self._remember(subjects.filter(pl.coalesce("row", "last").is_not_null()).select("row", key="composite"))
         placed = found.join(subjects.select("composite", new="row"), on="composite", how="left", maintain_order="left")
         return placed.with_columns(row=pl.when(bare).then(pl.coalesce("by_composite", "new")).otherwise("row"))
 
-    def _numbered(self, subjects: pl.DataFrame) -> pl.DataFrame:
+    def _numbered(self, subjects: pl.DataFrame, key: str) -> pl.DataFrame:
+        earlier = self._rows_of(subjects.select(dormant(pl.col(key))).to_series())
+        is_free = pl.Series(positions(self.rows["id"].to_numpy(), earlier) == NONE) & earlier.is_first_distinct()
+        subjects = subjects.with_columns(row=pl.coalesce("row", pl.when("may_insert", is_free).then(earlier)))
         is_new = (subjects["row"].is_null() & subjects["may_insert"]).cast(pl.Int64)
         number = pl.when(is_new == 1).then(is_new.cum_sum() + (self.next_id - 1))
         self.next_id += int(is_new.sum())

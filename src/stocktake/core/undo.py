@@ -27,17 +27,12 @@ def replayed_records(versions: pl.DataFrame, slots: Sequence[str], counting: pl.
     return remaining.group_by("record").agg(latest, as_listed, *as_said)
 
 
-def sightings_without(sightings: pl.DataFrame, undone: pl.Series, commit: int) -> pl.DataFrame:
-    """Those that change. Of a record's two observations the later that counts is in force, or else none."""
-    now, then = (pl.when(~pl.col(name).is_in(undone.implode())).then(name) for name in ("observed_in", "earlier_in"))
-    return sightings.filter(now.fill_null(-1) < then.fill_null(0)).select(
-        "record",
-        observed_at=pl.when(then.is_not_null()).then("earlier"),
-        observed_in=then,
-        earlier=pl.when(pl.col("observed_in").is_null()).then("earlier").otherwise("observed_at"),
-        earlier_in=pl.coalesce("observed_in", "earlier_in"),
-        moved_in=pl.lit(commit, pl.Int64),
-    )
+def confirmed(versions: pl.DataFrame, counting: pl.Series, snapshots: pl.Series) -> pl.DataFrame:
+    """A version that does not count by itself does from the first of these snapshots that left it as it was."""
+    later = pl.lit(snapshots.sort())
+    since, following = pl.col("since"), later.gather(later.search_sorted(pl.col("since"), "right"), null_on_oob=True)
+    stands = ~since.is_in(counting.implode()) & (following < pl.col("until").fill_null(following + 1))
+    return versions.with_columns(since=pl.when(stands).then(following).otherwise(since)) if len(snapshots) else versions
 
 
 def without_changes(

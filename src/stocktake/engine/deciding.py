@@ -54,6 +54,7 @@ def decide(register: Register, job: Job, ruling: Ruling, why: str | None, expire
             expires_at=pl.lit(expires_at, DECISION["expires_at"]),
         ).match_to_schema(DECISION, missing_columns="insert")
         released = register.decisions.concerned.filter(pl.col("decision").is_in(ruling.ended["id"].implode()))
+        released = pl.concat([released, register.decisions.released_by(ruling.ended["id"])])
         store.write(schema.DECISIONS, Edit(ruling.ended, made), commit)
         store.write(schema.CONCERNED, Edit(released, ruling.concerned.with_columns(pl.col("decision") + first)), commit)
         request = with_rows_of(pl.concat([made, ruling.ended]).filter(kind="pin"), register, ruling.request)
@@ -64,9 +65,11 @@ def decide(register: Register, job: Job, ruling: Ruling, why: str | None, expire
     sum_up(register, job, plan)
 
 
-def grouped(register: Register, table: Table, kind: str, made: pl.DataFrame, concerned: pl.DataFrame) -> Ruling:
+def grouped(
+    register: Register, table: Table, kind: str, made: pl.DataFrame, concerned: pl.DataFrame, named: Sequence[int] = ()
+) -> Ruling:
     """Merges or splits. `made` has `id` and `subject`, and `concerned` the columns of `CONCERNED`."""
-    concerned = concerned.select(CONCERNED.names()).cast(CONCERNED)
+    concerned = concerned.with_columns(named=pl.col("record").is_in(named)).select(CONCERNED.names()).cast(CONCERNED)
     first_rows = concerned.group_by(id="decision").agg(pl.min("row"))
     made = made.join(first_rows, on="id").sort("id").with_columns(kind=pl.lit(kind), table=pl.lit(table.name))
     past = {table.name: _parted(register, table, concerned)} if kind == "split" else {}
@@ -101,7 +104,9 @@ def merge(register: Register, one: Found, other: Found, subject: str) -> Ruling:
         raise UsageError(f"{one.label} and {other.label} are in different tables.")
     members = members_of(register, table, pl.Series([one.row, other.row]))
     made = pl.DataFrame({"id": [0], "subject": subject})
-    return grouped(register, table, "merge", made, members.with_columns(decision=0, side=None))
+    return grouped(
+        register, table, "merge", made, members.with_columns(decision=0, side=None), [*one.records, *other.records]
+    )
 
 
 def split(register: Register, found: Found) -> Ruling:
@@ -141,14 +146,13 @@ def checked_text(field: Field, value: object) -> str | None:
     return str(parse_literal(text, field.type).to_frame().select(as_text(pl.first(), field.type)).item())
 
 
-def pins_on(register: Register, table: Table) -> pl.DataFrame:
-    """The table's pins, each with the row that it is on `now`."""
-    pins = register.decisions.of("pin", table.name)
+def pins_on(register: Register, table: Table, kind: str = "pin") -> pl.DataFrame:
+    """The table's pins or exemptions, each with the row that it is on `now`."""
+    pins = register.decisions.of(kind, table.name)
     if table.is_lookup:
         return pins.with_columns(now="row")
-    return pins.with_columns(
-        now=survivors(pins["row"], register.store.read(register.part("merged", table), only={"row": pins["row"]}))
-    )
+    merged = register.store.read(register.part("merged", table), only={"row": pins["row"]})
+    return pins.with_columns(now=survivors(pins["row"], merged))
 
 
 def pin_all(register: Register, table: Table, pins: pl.DataFrame) -> Ruling:

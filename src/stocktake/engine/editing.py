@@ -10,13 +10,14 @@ from stocktake.config.syntax import SourceSection
 from stocktake.core.cleaning import clean
 from stocktake.core.matching.ids import survivors
 from stocktake.engine.deciding import Ruling, checked_text, pin_all
-from stocktake.engine.register import CONSOLIDATION, Register
+from stocktake.engine.register import Register
 from stocktake.errors import SourceError, UsageError
 from stocktake.output.files import unguarded
 from stocktake.parsing.types import as_text, parse
 from stocktake.sources.conventions import SETTING, Written, settle
 from stocktake.sources.files import File
 from stocktake.sources.formats import Column, MissingColumnsError, ReadOptions, read_files
+from stocktake.store.schema import EXPORTS, Stored
 
 _ID = Field("id", "integer")
 
@@ -32,22 +33,14 @@ class Sheet:
     def ruling(self, register: Register) -> Ruling:
         cells = self._values(self._cells())
         fields = [field for name, field in self.table.fields.items() if name in cells.columns]
-        versions = register.store.history(
-            register.part("rows", self.table),
-            ["id", *(field.name for field in fields), "since", "until"],
-            only={"id": cells["id"]},
-        )
-        if (unknown := cells.join(versions, on="id", how="anti")).height:
+        compared = _compared(register, self.table, cells, fields)
+        commit = _exported_at(register, self.table, compared) if self.as_of is None else self.as_of
+        then = compared.filter(_in_force(commit))
+        self._refuse_if_of_another_table(register, cells, fields, then)
+        if (unknown := cells.join(compared, on="id", how="anti")).height:
             raise UsageError(
                 f"{self.path}, row {unknown['_row'][0]}: {self.table.name} never had the id {unknown['id'][0]}."
             )
-        compared = versions.join(cells, on="id", suffix=":new")
-        compared = compared.with_columns(
-            _differs(compared[field.name], compared[f"{field.name}:new"], field).alias(f"{field.name}:edited")
-            for field in fields
-        )
-        commit = self._exported_at(register, compared) if self.as_of is None else self.as_of
-        then = compared.filter(_in_force(commit))
         if then.height < cells.height:
             raise UsageError(
                 f"{self.path} has rows that did not exist at one time. Say when it was exported with --as-of."
@@ -114,23 +107,22 @@ class Sheet:
             raise SourceError("{}, row {}: {}. Nothing was pinned.".format(self.path, *faulty.row(0)))
         return pl.DataFrame(values)
 
-    def _exported_at(self, register: Register, compared: pl.DataFrame) -> int:
-        """The consolidation that the sheet is nearest to, so that what has changed since does not count as edited."""
-        distance = compared.group_by("since", "until").agg(rows=pl.len(), edits=pl.sum_horizontal("^.*:edited$").sum())
-        commits = register.commits.filter(kind=CONSOLIDATION).select("number")
-        fits = (
-            commits.join(distance, how="cross")
-            .filter(_in_force(pl.col("number")))
-            .group_by("number")
-            .agg(pl.sum("rows", "edits"))
-        )
-        nearest = fits.sort("rows", "edits", "number", descending=[True, False, True])["number"]
-        return int(nearest[0]) if len(nearest) else register.through
+    def _refuse_if_of_another_table(
+        self, register: Register, cells: pl.DataFrame, fields: list[Field], then: pl.DataFrame
+    ) -> None:
+        """A sheet of sites has the same headers as some of the assets' columns, and the same ids."""
+        exported = set(register.store.read(EXPORTS)["table"])
+        for name, other in register.tables.items():
+            if other is not self.table and all(field.name in other.fields for field in fields):
+                compared = _compared(register, other, cells, fields)
+                likeness = _likeness(compared.filter(_in_force(_exported_at(register, other, compared))))
+                if (likeness, name in exported) > (_likeness(then), self.table.name in exported):
+                    raise UsageError(f"{self.path} looks like an export of {name}. If it is, add --table {name}.")
 
     def _checked(self, register: Register, edits: pl.DataFrame) -> pl.DataFrame:
         """The edits as pins on the rows that hold those ids today."""
         if edits.is_empty():
-            raise UsageError(f"{self.path} differs in no cell from an export, so there is nothing to pin.")
+            raise UsageError(f"{self.path} differs in no cell from an export, so there is nothing to pin. See --as-of.")
         store, table = register.store, self.table
         rows = edits["row"] if table.is_lookup else survivors(edits["row"], store.read(register.part("merged", table)))
         alive = store.read(register.part("rows", table), ["id"], only={"id": rows})["id"]
@@ -141,7 +133,33 @@ class Sheet:
         return pins.unique(["row", "field"], keep="last", maintain_order=True)
 
 
-def _in_force(commit: int | pl.Expr) -> pl.Expr:
+def _compared(register: Register, table: Table, cells: pl.DataFrame, fields: list[Field]) -> pl.DataFrame:
+    """Every version of the sheet's rows, with each cell's `FIELD:new` value and whether that is `FIELD:edited`."""
+    stored, names = register.part("rows", table), [field.name for field in fields]
+    held = Stored(
+        stored.name,
+        {"id": pl.Int64()} | {f":{name}": stored.columns[name] for name in names},
+        kept_as={f":{name}": stored.physical(name) for name in names},
+    )
+    versions = register.store.history(held, only={"id": cells["id"]})
+    both = versions.join(cells.rename({name: f"{name}:new" for name in names}), on="id")
+    return both.with_columns(
+        _differs(both[f":{field.name}"], both[f"{field.name}:new"], field).alias(f"{field.name}:edited")
+        for field in fields
+    )
+
+
+def _likeness(compared: pl.DataFrame) -> int:
+    return int(compared.select(pl.sum_horizontal(~pl.col("^.*:edited$")).sum()).item())
+
+
+def _exported_at(register: Register, table: Table, compared: pl.DataFrame) -> int:
+    """The export that the sheet is most like, so that what has changed since does not count as edited."""
+    exports = register.store.read(EXPORTS).filter(table=table.name)["commit"].sort(descending=True)
+    return max(exports, key=lambda commit: _likeness(compared.filter(_in_force(commit))), default=register.through)
+
+
+def _in_force(commit: int) -> pl.Expr:
     return (pl.col("since") <= commit) & (pl.col("until") > commit).fill_null(True)
 
 

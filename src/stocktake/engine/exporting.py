@@ -11,6 +11,7 @@ from stocktake.engine.register import CONSOLIDATION, Register
 from stocktake.engine.views import views
 from stocktake.errors import UsageError, suggestion
 from stocktake.parsing.types import parse_literal
+from stocktake.store import schema
 from stocktake.store.sandbox import run_select
 from stocktake.store.sql import quoted
 
@@ -47,6 +48,8 @@ def _job(when: When) -> int | None:
 def commit_at(register: Register, when: When) -> int:
     """The last consolidation up to a time, or up to the end of a job."""
     job = _job(when)
+    if job is not None and not register.store.count(schema.JOBS, f"id = {job}"):
+        raise UsageError(f"There is no job {job}. `stocktake jobs list` shows those that there are.")
     earlier = pl.col("at") <= moment(when, end_of_day=True) if job is None else pl.col("job") <= job
     return register.commits.filter(earlier, kind=CONSOLIDATION).select(pl.max("number")).item() or 0
 
@@ -79,7 +82,7 @@ def export(
         condition = f"\"time\" >= '{moment(since, end_of_day=False).isoformat()}'" if job is None else f"job >= {job}"
     selected = ", ".join(map(quoted, dict.fromkeys([*columns, *view.order]))) if columns else "*"
     whole = f"select * from ({view.sql}) as shown where {condition}"
-    if where is None:
+    if not where:
         rows = database.query(f"select {selected} from ({whole}) as chosen")
     else:
         sql = f"select {selected} from {quoted(name)} where (\n{where}\n)"
@@ -87,6 +90,13 @@ def export(
     if not (len(view.order) == 1 and rows[view.order[0]].is_sorted()):
         rows = rows.sort(view.order, maintain_order=True)
     return rows.select(dict.fromkeys(columns).keys()) if columns else rows
+
+
+def note_export(register: Register, table: str, commit: int) -> None:
+    """So that a sheet that is edited and loaded back can be compared with the state that it is of."""
+    store, line = register.store, pl.DataFrame({"table": [table], "commit": commit})
+    if table in register.tables and not store.count(schema.EXPORTS, f'"table" = \'{table}\' and "commit" = {commit:d}'):
+        store.append(schema.EXPORTS, line)
 
 
 def query(register: Register, sql: str) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from stocktake.core.matching.ids import survivors
 from stocktake.core.records import INDEX, Records
 from stocktake.engine.register import Register
 from stocktake.engine.request import row_ids
-from stocktake.errors import UsageError
+from stocktake.errors import UsageError, suggestion
 from stocktake.store import current
 from stocktake.store.sql import literal, quoted
 
@@ -43,6 +43,8 @@ def find(register: Register, ref: str | int) -> Found:
     field, equals, value = text.partition("=")
     field, value = (field, value) if equals and field in ("id", *table.fields) else ("", text)
 
+    if table.is_lookup and (named := table.fields.get(field or table.name_field or "")):
+        value = dict(named.aliases).get(value.lower(), value)
     by_id = _by_id(register, table, value) if field in ("", "id") else row_ids()
     held = _holders(register, table, field, value, past=False)
     if not (len(by_id) or held.height):
@@ -54,6 +56,8 @@ def find(register: Register, ref: str | int) -> Found:
         raise UsageError(
             f'"{ref}" fits {len(rows):,} {table.name}. Name one of them:\n{_candidates(register, table, rows)}'
         )
+    if slash and (meant := suggestion(prefix, [*register.feeds, *register.tables])) and table is register.main:
+        raise UsageError(f'"{ref}" fits none of the {table.name}, and there is no source "{prefix}".{meant}')
     near = _resembling(register, table, value)
     hint = f" These come close:\n{_candidates(register, table, near)}" if len(near) else ""
     raise UsageError(

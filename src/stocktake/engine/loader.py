@@ -17,6 +17,7 @@ from stocktake.sources.formats import Column
 from stocktake.sources.layout import Layout
 from stocktake.sources.staging import Known, Staging
 from stocktake.store import current, reach, schema
+from stocktake.store.sightings import Sightings
 
 
 class OvertakenError(Exception):
@@ -76,7 +77,7 @@ class Loader:
             if (now and (now.since, len(now.layouts))) != (self.feed and (self.feed.since, len(self.layouts))):
                 raise OvertakenError
             feed = self._with_layout(delivery.layout)
-            store.ensure([feed.said, schema.sightings(self.number)])
+            store.ensure([feed.said, schema.sightings(self.number), schema.earlier_sightings(self.number)])
             listed = self._write_records(feed, staging, commit)
             observed_at, moved = self._write_sightings(listed, commit)
             held = self._held(delivery, staging, cursor)
@@ -133,22 +134,15 @@ class Loader:
 
     def _write_sightings(self, listed: pl.DataFrame, commit: int) -> tuple[pl.Series, int]:
         """Returns the observations of all listed records, and how many of them moved."""
-        table = schema.sightings(self.number)
-        stored = self.store.read(table)
-        at = positions(stored["record"].to_numpy(), listed["record"])
-        was = {"earlier": gather(stored["observed_at"], at), "earlier_in": gather(stored["moved_in"], at)}
-        number = pl.lit(commit, pl.Int64)
-        seen, is_delta = pl.col("observed_at"), self.source.settings.mode == "delta"
-        moved = listed.with_columns(observed_in=number, moved_in=number, **was).filter(
-            seen.ne_missing(pl.col("earlier"))
-        )
-        moved = (moved.drop_nulls("observed_at") if is_delta else moved).select(stored.columns)
-        others = stored.filter(positions(moved["record"].to_numpy(), stored["record"]) < 0)
-        if moved.height > others.height:
-            self.store.replace(table, pl.concat([others, moved]))  # Far cheaper than changing most rows.
-        elif moved.height:
-            self.store.replace(table, moved, by="record")
-        return (pl.concat([others, moved]) if is_delta else listed)["observed_at"], moved.height
+        sightings, is_delta = Sightings(self.store, self.number), self.source.settings.mode == "delta"
+        now = sightings.now()
+        was = gather(now["observed_at"], positions(now["record"].to_numpy(), listed["record"]))
+        moved = listed.filter(pl.col("observed_at").ne_missing(was))
+        moved = moved.drop_nulls() if is_delta else moved
+        after = sightings.move(now, moved, commit)
+        if moved.height and now.height:
+            sightings.trim()
+        return (after if is_delta else listed)["observed_at"], moved.height
 
     def _held(self, delivery: Delivery, staging: Staging, cursor: Edit | None) -> Edit:
         """A snapshot supersedes all earlier exceptions; a delta those of the same file or key."""

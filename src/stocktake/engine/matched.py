@@ -154,7 +154,8 @@ class Matched:
         identifiers, old_tokens = Identifiers.of(records, self.ignored), self._read("tokens", rows)
         tokens = identifiers.tokens()
         history = self._history(records, former, members, tokens, old_tokens)
-        lost = reach.lost_ids(self.store, self.table)
+        decided = self.register.decisions.made.filter(pl.col("kind").is_in(["pin", "exempt"]), table=name)["row"]
+        lost = reach.lost_ids(self.store, self.table, decided.unique())
         placed = place(identifiers, history, lost, merged, self.register.decisions, self.register.counters.get(name, 1))
         plan.counters[name] = placed.next_id
         plan.edit("members", name, members, placed.members)

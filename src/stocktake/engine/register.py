@@ -188,7 +188,9 @@ def _with_aliases(table: Table, aliases: list[tuple[str, str, str]]) -> Table:
     fields = dict(table.fields)
     for name, spelling, alias in aliases:
         if name in fields:
-            folded = spelling.lower()
+            folded, meant = spelling.lower(), dict(fields[name].aliases).get(alias.lower(), alias)
+            # A name that is itself a spelling stands for its own name, unless this alias turns that one round.
+            alias = alias if meant.lower() in (folded, alias.lower()) else meant
             known = {each: alias if target.lower() == folded else target for each, target in fields[name].aliases}
             fields[name] = replace(fields[name], aliases=tuple((known | {folded: alias, alias.lower(): alias}).items()))
     return replace(table, fields=fields) if aliases else table

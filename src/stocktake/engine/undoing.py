@@ -8,11 +8,11 @@ import polars as pl
 from stocktake.config.model import Table
 from stocktake.core.lookup_values import attributes
 from stocktake.core.plan import Edit, Plan, changes
-from stocktake.core.records import newest
-from stocktake.core.undo import past_before, replayed, replayed_records, sightings_without, without_changes
+from stocktake.core.undo import past_before, without_changes
 from stocktake.engine.consolidating import apply_plan, consolidate
 from stocktake.engine.jobs import Job
 from stocktake.engine.register import CONSOLIDATION, Feed, Register
+from stocktake.engine.replaying import SAID_BY_FEEDS, Replay
 from stocktake.engine.request import Request
 from stocktake.engine.running import sum_up
 from stocktake.errors import UsageError, suggestion
@@ -20,7 +20,6 @@ from stocktake.store import schema
 from stocktake.store.schema import Stored
 
 ROLLBACK = "rollback"
-_SAID_BY_FEEDS = (schema.FEEDS, schema.DELIVERED, schema.EXCEPTIONS)
 
 
 def _job_to_undo(register: Register, job: int | str) -> int:
@@ -104,7 +103,8 @@ class Rollback:
                 store.next_commit(),
                 self._request(self.taken_in) if self.taken_in and not self.is_latest else None,
             )
-            self._replay(commit)
+            for note in self._replay(commit):
+                job.note(note)
             if self.is_latest:
                 plan = self._restoration(commit)
                 apply_plan(register, job, plan, commit, changed=True)
@@ -114,54 +114,13 @@ class Rollback:
                 plan = consolidate(register.again(), job, request, changed=True)
         sum_up(register, job, plan)
 
-    def _replay(self, commit: int) -> None:
-        """Rewrites what sources said and people decided, from the commits that count from now on."""
-        store, toggled = self.register.store, self.toggled
-        store.write(schema.UNDONE, toggled, commit)
-        counting = self.originals.filter(~self.originals.is_in(store.read(schema.UNDONE)["commit"].implode()))
-        numbers = ", ".join(map(str, [*toggled.old["commit"], *toggled.new["commit"]]))
-        touched = f"(since in ({numbers}) or until in ({numbers}))"
-        for table in (*_SAID_BY_FEEDS, schema.DECISIONS, schema.CONCERNED):
-            versions = store.history(table).join(
-                store.history(table, table.key, where=touched), on=table.key, how="semi"
-            )
-            self._rewrite(table, versions, replayed(versions, table.key, counting), commit)
-        for feed in self.register.feeds.values():
-            versions = store.history(
-                feed.said, only={"record": store.history(feed.said, ["record"], where=touched)["record"].unique()}
-            )
-            if versions.height:
-                wanted = replayed_records(versions, feed.slots, counting)
-                # A digest that no longer fits its text would hide the next change; a blank one is worked out again.
-                wanted = wanted.with_columns(
-                    digest=pl.when(pl.col("carried").is_null(), ~pl.col("gone")).then("digest").otherwise(0)
-                )
-                self._rewrite(feed.said, versions, wanted, commit)
-            if self._step_back(feed, commit) or versions.height:
-                self._renew(feed, commit)
-
-    def _rewrite(self, table: Stored, versions: pl.DataFrame, wanted: pl.DataFrame, commit: int) -> None:
-        self.register.store.write(
-            table, Edit.between(versions.filter(pl.col("until").is_null()), wanted.select(*table.columns)), commit
-        )
-
-    def _step_back(self, feed: Feed, commit: int) -> bool:
-        table, store = schema.sightings(feed.number), self.register.store
-        toggled = ", ".join(map(str, [*self.toggled.old["commit"], *self.toggled.new["commit"]]))
-        touched = store.read(table, where=f"(observed_in in ({toggled}) or earlier_in in ({toggled}))")
-        moved = sightings_without(touched, store.read(schema.UNDONE)["commit"], commit)
-        if moved.height:
-            store.replace(table, moved, by="record")
-        return moved.height > 0
-
-    def _renew(self, feed: Feed, commit: int) -> None:
-        """Marks the source as having something pending, with its newest observation as it is now."""
+    def _replay(self, commit: int) -> list[str]:
         store = self.register.store
-        listed = store.read(feed.said, ["record"], where="not gone")
-        observed_at = store.read(schema.sightings(feed.number)).join(listed, on="record", how="semi")["observed_at"]
-        state = store.read(schema.FEEDS, only={"source": pl.Series([feed.number])})
-        latest = pl.lit(newest(observed_at, self.register.now), observed_at.dtype)
-        store.write(schema.FEEDS, Edit(state, state if self.is_latest else state.with_columns(newest=latest)), commit)
+        store.write(schema.UNDONE, self.toggled, commit)
+        undone = store.read(schema.UNDONE)["commit"]
+        counting = self.originals.filter(~self.originals.is_in(undone.implode()))
+        back_to = self.scope[0] - 1 if self.is_latest else None
+        return Replay(self.register, commit, counting, pl.concat([undone, self.toggled.old["commit"]]), back_to).run()
 
     def _restoration(self, commit: int) -> Plan:
         """The plan that puts everything derived back as it was before the job's consolidation."""
@@ -185,9 +144,10 @@ class Rollback:
         past, keys, doubted = {}, {}, {}
         for name, table in register.tables.items():
             if table.is_lookup:
-                added = store.read(register.part("keys", table), where=f"since = {commit}")
+                added = store.history(register.part("keys", table), where=f"since = {commit}")
                 older = store.read(register.part("rows", table), ["id"], as_of=commit - 1)["id"]
-                doubted[name] = added["row"].filter(~added["row"].is_in(older.implode())).drop_nulls()
+                then = store.read(register.part("rows", table), ["id"], as_of=commit)["id"]
+                doubted[name] = then.filter(~then.is_in(older.implode()))
                 keys[name] = added.filter(pl.col("row").is_in(older.implode()))["key"]
             else:
                 members = register.part("members", table)
@@ -243,7 +203,7 @@ def forget(register: Register, job: Job, feed: Feed) -> None:
     with store.database.transaction():
         commit = store.next_commit()
         store.write(feed.said, Edit(store.read(feed.said, ["record"]), feed.said.empty()), commit)
-        for each in _SAID_BY_FEEDS:
+        for each in SAID_BY_FEEDS:
             store.write(each, Edit(store.read(each, only=mine), each.empty()), commit)
         request = Request(past={table.name: loosened}, full=True, withdrawal=True, amend=amend, doubted=doubted)
         plan = consolidate(register.again(), job, request, changed=True)

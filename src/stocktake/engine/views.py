@@ -6,6 +6,7 @@ from stocktake.config.model import Table
 from stocktake.core.records import GONE, STATES
 from stocktake.engine.register import Feed, Register
 from stocktake.store import current, schema
+from stocktake.store.sightings import Sightings
 from stocktake.store.sql import literal, quoted
 
 MOST_LISTED = 100
@@ -58,14 +59,8 @@ class _Views:
         return f"(select * from {members.name} where source = {feed.number} and {current(self.as_of)})"
 
     def _sightings(self, feed: Feed) -> str:
-        """Observations are not versioned, so the past knows only the last two of a record."""
         commit = self.register.through if self.as_of is None else self.as_of
-        at = f"""case
-            when moved_in <= {commit} then observed_at
-            when earlier_in <= {commit} and not coalesce(observed_in between earlier_in and {commit}, false)
-                then earlier
-            when observed_in <= {commit} then observed_at end"""
-        return f"(select record, {at} as observed_at from {schema.sightings(feed.number).name})"
+        return f"({Sightings(self.register.store, feed.number).as_of(commit)})"
 
     def table(self, table: Table) -> str:
         rows = self.register.part("rows", table)

@@ -25,8 +25,8 @@ def claims(dossier: Dossier, only: str | None) -> pl.DataFrame:
     names = [name for name in table.fields if only in (None, name) or (reference and name in reference.fields)]
     judge = _Judge(dossier)
     lines = [line for name in names for line in (judge.in_lookup(name) if table.is_lookup else judge.field(name))]
-    if not table.is_lookup and only in (None, "presence", "last_seen"):
-        lines = [*judge.presence(), *lines]
+    if not table.is_lookup:
+        lines = [*(line for line in (*judge.presence(), *judge.last_seen()) if only in (None, line[0])), *lines]
     return pl.DataFrame(lines, CLAIM, orient="row")
 
 
@@ -70,6 +70,21 @@ class _Judge:
                 else "its source lists without seeing"
             )
             yield "presence", state, self._name(at), wins, why
+
+    def last_seen(self) -> Iterator[Line]:
+        observes = self.records.where_source(lambda source: source.observes)
+        seen = self.records.index.select(
+            text=as_text(pl.col("observed_at"), "time"), at=self.everyone, observed_at="observed_at"
+        )
+        dated = seen.filter(observes).drop_nulls().sort("observed_at", descending=True, maintain_order=True)
+        for place, (text, at, _) in enumerate(dated.iter_rows()):
+            yield (
+                "last_seen",
+                text,
+                self._name(at),
+                not place,
+                "the latest observation" if not place else "another is as late, or later",
+            )
 
     def in_lookup(self, name: str) -> Iterator[Line]:
         yield from self._pin(name)

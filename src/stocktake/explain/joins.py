@@ -189,6 +189,10 @@ def _why_not(dossier: Dossier, side: Ints, shared: list[tuple[Rule, pl.DataFrame
     refusing = list(dict.fromkeys(veto.reason for veto in vetoes if veto.refuses(both)[0]))
     yield from (f"A veto: {reason}." for reason in refusing)
     reviews = dossier.reviews()
+    for number, value in (
+        reviews.filter(pl.col("id").is_duplicated(), kind="truncated").select("id", "value").unique().iter_rows()
+    ):
+        yield f'"{value}" may be the longer name as Windows cut it, which does not join them. See review {number}.'
     for rule, common in shared:
         listed = (records.state[common["at"].to_numpy()] != GONE) & (
             records.state[common["at_right"].to_numpy()] != GONE

@@ -13,9 +13,8 @@ from stocktake.store.sql import literal
 
 
 def _named(scope: Scope, column: str) -> pl.Expr:
-    return pl.col(column).replace_strict(
-        {feed.number: feed.source.name for feed in scope.feeds}, return_dtype=pl.String
-    )
+    names = {str(feed.number): feed.source.name for feed in scope.feeds}
+    return pl.col(column).cast(pl.String).replace(names)
 
 
 def _disputes(scope: Scope) -> str:
@@ -57,15 +56,16 @@ def disagreements(scope: Scope) -> Report:
 
 
 def quality(scope: Scope) -> Report:
-    feeds = [scope.feed(name) for name in scope.sources] or scope.feeds
     register = scope.register
-    states = ", ".join(f"count(*) filter (where state = {number}) as {name}" for number, name in enumerate(STATES))
-    totals = scope.query(
+    feeds = [scope.feed(name, of_any_table=True) for name in scope.sources] or [
+        feed for feed in register.feeds.values() if feed.layout
+    ]
+    standing = scope.query(
         f"""
         with company as (
             select "row" from _member where state <> {GONE} group by "row" having min(source) = max(source)
         )
-        select source, count(*) as records, {states},
+        select source,
             count(*) filter (where state <> {GONE} and "row" in (select "row" from company)) as alone,
             count(*) filter (
                 where "row" in (select "row" from {register.part("reviews", register.main).name} where {current()})
@@ -73,20 +73,36 @@ def quality(scope: Scope) -> Report:
             count(*) filter (where record in (select record from {_disputes(scope)} as dispute)) as overruled
         from _member group by source
         """
-    )
+    ).with_columns(_named(scope, "source"))
+    states = ", ".join(f"count(*) filter (where state = {number}) as {name}" for number, name in enumerate(STATES))
+    counts = [
+        scope.query(f"select count(*) as records, {states} from {_members(scope, feed)} as member").with_columns(
+            source=pl.lit(feed.source.name)
+        )
+        for feed in feeds
+    ]
     held = scope.query("select source, count(*) as exceptions from exceptions group by source")
-    names = pl.DataFrame({"source": [feed.source.name for feed in feeds]}, {"source": pl.String})
-    totals = names.join(totals.with_columns(_named(scope, "source")), on="source", how="left", maintain_order="left")
-    totals = totals.join(held, on="source", how="left", maintain_order="left").fill_null(0)
+    totals = pl.concat([pl.DataFrame(schema={"source": pl.String}), *counts], how="diagonal")
+    totals = totals.join(standing, on="source", how="left", maintain_order="left")
+    totals = totals.join(held, on="source", how="left", maintain_order="left").with_columns(
+        pl.col("exceptions").fill_null(0)
+    )
     columns = {"source": pl.String, "field": pl.String, "records": pl.Int64, "filled": pl.Int64, "unusable": pl.Int64}
     rows = pl.DataFrame([line for feed in feeds for line in _fields(scope, feed)], columns, orient="row")
     usable = 100 * (pl.col("filled") - pl.col("unusable").fill_null(0)) / pl.col("records").replace(0, None)
     return Report("Quality of each source", rows.with_columns(percent_usable=usable.round(1)), totals, scope.ages())
 
 
+def _members(scope: Scope, feed: Feed) -> str:
+    table = scope.register.tables[feed.source.settings.table]
+    in_scope = scope.holds('"row"') if table is scope.register.main else "true"
+    members = scope.register.part("members", table).name
+    return f"(select * from {members} where {current()} and source = {feed.number} and {in_scope})"
+
+
 def _fields(scope: Scope, feed: Feed) -> list[tuple[object, ...]]:
     """For each mapped field, how many listed records fill it, and how many of those with a value that cannot match."""
-    table, layout = scope.register.main, feed.layouts[feed.layout or 0]
+    table, layout = scope.register.tables[feed.source.settings.table], feed.layouts[feed.layout or 0]
     bits = {
         rule.fields[0]: bit
         for bit, rule in enumerate(table.rules[:MOST_NOTED_RULES])
@@ -109,9 +125,9 @@ def _fields(scope: Scope, feed: Feed) -> list[tuple[object, ...]]:
     records, *figures = scope.query(
         f"""
         select {", ".join(f"{count} as figure_{number}" for number, count in enumerate(counts))}
-        from _member as member
+        from {_members(scope, feed)} as member
         join {feed.said.name} as said on said.record = member.record and {current(scope.register.through, "said")}
-        where member.source = {feed.number} and member.state <> {GONE}
+        where member.state <> {GONE}
         """
     ).row(0)
     return [

@@ -38,10 +38,12 @@ class Scope:
     def feeds(self) -> list[Feed]:
         return [feed for feed in self.register.feeds_of(self.register.main) if feed.layout]
 
-    def feed(self, name: str) -> Feed:
-        loaded = {feed.source.name: feed for feed in self.feeds}
+    def feed(self, name: str, *, of_any_table: bool = False) -> Feed:
+        loaded = {each: feed for each, feed in self.register.feeds.items() if feed.layout}
         if name in self.register.declared.sources.keys() - loaded.keys():
-            raise UsageError(f"{name} has loaded no assets. Run it first.")
+            raise UsageError(f"{name} has loaded nothing. Run it first.")
+        if name in loaded and not (of_any_table or loaded[name].source.settings.table == self.register.main.name):
+            raise UsageError(f"{name} feeds {loaded[name].source.settings.table}, and this report is about assets.")
         if name not in loaded:
             raise UsageError(f'There is no source "{name}".{suggestion(name, loaded)}')
         return loaded[name]
@@ -51,13 +53,9 @@ class Scope:
         return f"date '{self.register.now.date()}'"
 
     @property
-    def has_retired_status(self) -> str:
-        statuses = ", ".join(literal(status.lower()) for status in self.register.declared.retired_statuses)
-        return f"coalesce(lower(asset.status) in ({statuses or 'null'}), false)"
-
-    @property
     def is_retired(self) -> str:
-        return f"({self.has_retired_status} or coalesce(asset.retired_on <= {self.today}, false))"
+        statuses = ", ".join(literal(status.lower()) for status in self.register.declared.retired_statuses)
+        return f"coalesce(lower(asset.status) in ({statuses or 'null'}) or asset.retired_on <= {self.today}, false)"
 
     @cached_property
     def _views(self) -> dict[str, str]:
@@ -65,7 +63,7 @@ class Scope:
 
     @cached_property
     def _meant(self) -> dict[str, pl.DataFrame]:
-        if self.where is None:
+        if not self.where:
             return {}
         return {
             "_meant": run_select(

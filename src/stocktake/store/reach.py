@@ -52,28 +52,35 @@ def timed_rows(store: Store, table: Table, source: int, after: int) -> pl.Series
         select distinct member."row"
         from {quoted(stored["members"].name)} as member
         join {sightings(source).name} as seen using (record)
-        where member.until is null and member.source = {source:d} and seen.moved_in > {after:d}
+        where member.until is null and member.source = {source:d} and seen.since > {after:d}
           and member."row" in (select id from {quoted(stored["rows"].name)} where until is null and _timed)
         """
     ).to_series()
 
 
-def lost_ids(store: Store, table: Table) -> pl.DataFrame:
-    """`record`, `row` and `founder`: the records that were in each merged row at its end, and which came first."""
+def lost_ids(store: Store, table: Table, decided: pl.Series) -> pl.DataFrame:
+    """`record`, `row` and `founder`: the records that were in each lost row at its end, and which came first.
+
+    A row is lost if it was merged, or if it was removed while a decision is about it: it is among `decided`.
+    """
     stored = parts(table)
+    frames: dict[str, object] = {}
+    alive = store.read(stored["rows"], ["id"], only={"id": decided})["id"]
+    lost = pl.concat([store.read(stored["merged"], ["row"])["row"], decided.filter(~decided.is_in(alive.implode()))])
     return store.database.query(
         f"""
         with stays as (
             select record, "row", min(since) as joined, max(until) as parted
             from {quoted(stored["members"].name)}
-            where "row" in (select "row" from {quoted(stored["merged"].name)} where until is null)
+            where {among('"row"', lost.unique(), frames)}
             group by record, "row"
         ), last_stays as (
             select *, max(parted) over (partition by "row") as ended from stays
         )
         select record, "row", joined = min(joined) over (partition by "row") as founder
         from last_stays where parted = ended
-        """
+        """,
+        **frames,
     )
 
 

@@ -16,6 +16,7 @@ from stocktake.store.sql import quoted
 
 # Polars has nothing to hold an interval, a union and the like, so they come as text.
 _EXOTIC = ("INTERVAL", "UNION", "BIT", "BIGNUM", "VARIANT", "UHUGEINT", "TIME WITH", "NULL")
+_ACTING = {"enable_logging", "enable_profiling", "checkpoint", "force_checkpoint"}
 _EVERY_COLUMN = re.compile(
     r"(?<!count\()\*|\bcolumns\b|\bnatural\b|#\d|(^|\()\s*(from|describe|summarize|pivot|unpivot|table)\b"
 )
@@ -32,6 +33,8 @@ def run_select(database: Database, sql: str, views: Mapping[str, str]) -> pl.Dat
                 raise UsageError(
                     "Only one SELECT can be run. Changes are made with commands such as `set` and `merge`."
                 )
+            if acting := set(re.findall(r"(\w+)\W*\(", text)) & _ACTING:
+                raise UsageError(f"{min(acting)} does more than read, so it cannot be used in a query.")
             for name in views.keys() & words:
                 sandbox.register(name, Batches(_copy(database, views[name], wanted)))
             result = sandbox.sql(sql)

@@ -134,6 +134,8 @@ CONCERNED = Stored("_concerned", dict(CONCERNED_COLUMNS), ("decision", "record")
 BASIS = Stored("_basis", {"name": _TEXT, "digest": _TEXT}, ("name",))
 """Digests of the rules that the register was derived by."""
 
+EXPORTS = Stored("_exports", {"table": _TEXT, "commit": _NUMBER})
+"""The states in which each table was exported. An edited sheet is of one of them."""
 UNDONE = Stored("_undone", {"commit": _NUMBER}, ("commit",))
 """The commits that are rolled back."""
 
@@ -141,6 +143,7 @@ FIXED = (
     COUNTERS,
     COMMITS,
     UNDONE,
+    EXPORTS,
     JOBS,
     LEASES,
     STEPS,
@@ -184,16 +187,11 @@ def said(source: int, slots: list[str]) -> Stored:
 
 
 def sightings(source: int) -> Stored:
-    """When each record was last observed. That moves daily, so it is not versioned; one step back is kept."""
-    columns = {
-        "record": _NUMBER,
-        "observed_at": _TIME,
-        "observed_in": _NUMBER,  # The load that brought it.
-        "earlier": _TIME,
-        "earlier_in": _NUMBER,
-        "moved_in": _NUMBER,  # The same, unless a rollback has changed it since.
-    }
-    return Stored(f"_sightings_{source}", columns)
+    return Stored(f"_sightings_{source}", {"record": _NUMBER, "observed_at": _TIME, "since": _NUMBER})
+
+
+def earlier_sightings(source: int) -> Stored:
+    return Stored(f"_sightings_{source}_earlier", sightings(source).columns | {"until": _NUMBER})
 
 
 _INDEXES = {
