@@ -1,3 +1,3 @@
-from stocktake.cli import main
+from stocktake.cli import launch
 
-main(prog_name="stocktake")
+launch()

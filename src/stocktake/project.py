@@ -1,5 +1,7 @@
 """The public Python API: the one door that the command line uses too."""
 
+from __future__ import annotations
+
 import getpass
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
@@ -10,50 +12,40 @@ from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
-from stocktake import reports
 from stocktake.config import load_setup, reading_settings
 from stocktake.config.graph import graph
 from stocktake.config.model import Model
-from stocktake.engine import deciding, exporting, undoing
-from stocktake.engine.deciding import Ruling
-from stocktake.engine.editing import Sheet
-from stocktake.engine.exporting import When
+from stocktake.deferred import Deferred
 from stocktake.engine.finding import find
 from stocktake.engine.jobs import Observer
 from stocktake.engine.register import Register
-from stocktake.engine.summary import Summaries, Summary
-from stocktake.engine.undoing import Rollback
+from stocktake.engine.summary import Summary
 from stocktake.errors import UsageError, suggestion
-from stocktake.explain import explaining, reviews, showing
-from stocktake.explain.explaining import Explanation
-from stocktake.explain.joins import Comparison
-from stocktake.explain.reviews import Answer, Review, Selection
-from stocktake.explain.showing import Shown
-from stocktake.jobs import moving, runner, tenants
-from stocktake.jobs.desk import Desk, JobLog, Kind, order_for
 from stocktake.jobs.session import Session
 from stocktake.jobs.site import Site, checked_url, sites
-from stocktake.reports import Report
 from stocktake.store.database import Database
 
 if TYPE_CHECKING:
+    from stocktake import reports
+    from stocktake.engine import deciding, editing, exporting, undoing
+    from stocktake.engine.exporting import When
+    from stocktake.explain import explaining, reviews, showing
+    from stocktake.explain.explaining import Explanation
+    from stocktake.explain.joins import Comparison
+    from stocktake.explain.reviews import Answer, Review
+    from stocktake.jobs import desk, moving, runner, tenants, worker
     from stocktake.jobs.worker import Worker
+else:
+    reports = Deferred("reports")
+    deciding, editing, exporting, undoing = (
+        Deferred(f"engine.{name}") for name in ("deciding", "editing", "exporting", "undoing")
+    )
+    explaining, reviews, showing = (Deferred(f"explain.{name}") for name in ("explaining", "reviews", "showing"))
+    desk, moving, runner, tenants, worker = (
+        Deferred(f"jobs.{name}") for name in ("desk", "moving", "runner", "tenants", "worker")
+    )
 
-__all__ = [
-    "Answer",
-    "Comparison",
-    "Explanation",
-    "JobLog",
-    "Observer",
-    "Project",
-    "Ref",
-    "Report",
-    "Review",
-    "Shown",
-    "Summaries",
-    "Summary",
-    "When",
-]
+__all__ = ["Observer", "Project", "Summary"]
 
 Ref = str | int
 """`source/key`, an asset's id, an identifier's value, or `table/name` for a row of another table."""
@@ -115,10 +107,15 @@ class Project:
         return parts
 
     def _run(
-        self, kind: Kind, sources: Sequence[str], dry_run: bool = False, notify: Sequence[str] = (), **options: bool
+        self,
+        kind: desk.Kind,
+        sources: Sequence[str],
+        dry_run: bool = False,
+        notify: Sequence[str] = (),
+        **options: bool,
     ) -> Summary:
         def work(session: Session) -> Summary:
-            return session.run(order_for(session.site, kind, sources, **options), dry_run=dry_run, notify=notify)
+            return session.run(desk.order_for(session.site, kind, sources, **options), dry_run=dry_run, notify=notify)
 
         if self._tenant in self._sites:
             return work(self._session)
@@ -146,18 +143,17 @@ class Project:
         return self._run("consolidate", (), dry_run, full=full)
 
     @property
-    def jobs(self) -> Desk:
+    def jobs(self) -> desk.Desk:
         """The job queue and the job log."""
-        return Desk(self._session.site, self._who, self._session.opened)
+        return desk.Desk(self._session.site, self._who, self._session.opened)
 
-    def worker(self, *, slots: int = 8) -> "Worker":
+    def worker(self, *, slots: int = 8) -> Worker:
         """A worker for the queue, which works from `run()` until `stop()`."""
-        from stocktake.jobs.worker import Worker
 
         def load_sites() -> list[Site]:
             return [part._session.site for part in Project(self.path, tenant=self._tenant).by_tenant().values()]
 
-        return Worker(load_sites, self._observer, slots)
+        return worker.Worker(load_sites, self._observer, slots)
 
     @staticmethod
     def interrupt() -> bool:
@@ -195,12 +191,12 @@ class Project:
         with self._session.reading() as register:
             return exporting.query(register, query)
 
-    def report(self, name: str, *sources: str, where: str | None = None, days: int = 90) -> Report:
+    def report(self, name: str, *sources: str, where: str | None = None, days: int = 90) -> reports.Report:
         """A report by name. `where` is a SQL condition on assets, and `days` how far ahead warranties are looked at."""
         with self._session.reading() as register:
             return reports.report(name, reports.Scope(register, sources, where, days))
 
-    def show(self, ref: Ref) -> Shown:
+    def show(self, ref: Ref) -> showing.Shown:
         """A row's values, its records, and the decisions and reviews about it."""
         with self._session.reading() as register:
             return showing.show(register, find(register, ref))
@@ -225,20 +221,23 @@ class Project:
     ) -> list[Review]:
         """The open questions, with their evidence."""
         with self._session.reading() as register:
-            return reviews.reviews(register, Selection(ids, kind, rule), limit)
+            return reviews.reviews(register, reviews.Selection(ids, kind, rule), limit)
 
     def answer(
         self, answer: Answer, *ids: int, kind: str | None = None, rule: str | None = None, why: str | None = None
     ) -> Summary:
         """Answers reviews by their ids, or all of a kind or a rule: "merge", keep "apart", or "ignore" the value."""
-        detail, selection = " ".join(map(str, filter(None, [answer, *ids, kind, rule]))), Selection(ids, kind, rule)
+        detail, selection = (
+            " ".join(map(str, filter(None, [answer, *ids, kind, rule]))),
+            reviews.Selection(ids, kind, rule),
+        )
         return self._decide("answer", detail, lambda now: reviews.answer(now, selection, answer), why)
 
     def _decide(
         self,
         kind: str,
         detail: str,
-        rule: Callable[[Register], Ruling],
+        rule: Callable[[Register], deciding.Ruling],
         why: str | None,
         until: When | None = None,
         *,
@@ -284,11 +283,13 @@ class Project:
     ) -> Summary:
         """Pins the cells that were edited in an exported sheet. `reading`: date_order, decimal_mark, encoding."""
 
-        def ruling(register: Register) -> Ruling:
+        def ruling(register: Register) -> deciding.Ruling:
             if table not in register.tables:
                 raise UsageError(f'There is no table "{table}".{suggestion(table, register.tables)}')
             commit = None if as_of is None else exporting.commit_at(register, as_of)
-            return Sheet(Path(sheet), register.tables[table], reading_settings(reading), commit).ruling(register)
+            return editing.Sheet(Path(sheet), register.tables[table], reading_settings(reading), commit).ruling(
+                register
+            )
 
         return self._decide("edit", str(sheet), ruling, why, until, dry_run=dry_run)
 
@@ -316,8 +317,8 @@ class Project:
         """Undoes a job, and keeps the work of later ones. `last` is the latest job that changed anything."""
         targets = [job]
 
-        def prepare(register: Register) -> Rollback:
-            rollback = Rollback.of(register, targets[-1])
+        def prepare(register: Register) -> undoing.Rollback:
+            rollback = undoing.Rollback.of(register, targets[-1])
             targets.append(rollback.target)  # "last" must not come to mean a job that has run meanwhile.
             return rollback
 

@@ -1,5 +1,8 @@
 """The command line. Each command is one call of `Project`, and a way to show its result."""
 
+import gc
+import os
+
 import click
 
 from stocktake.cli import decisions, jobs, questions, reading, runs
@@ -15,6 +18,16 @@ def main() -> None:
 
     A REF is source/key, an asset's id, or an identifier's value. New here? Try `stocktake demo`.
     """
+
+
+def launch() -> None:
+    """`main` as a whole process, which is too short-lived to gain from what is turned off here."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts threads for algebra that is never used.
+    gc.set_threshold(200_000)  # Importing makes many objects and no garbage.
+    try:
+        main(prog_name="stocktake")
+    finally:
+        gc.freeze()  # Or Python walks them all again on its way out.
 
 
 for module in (runs, reading, questions, decisions, jobs):

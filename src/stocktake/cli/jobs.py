@@ -10,7 +10,7 @@ from stocktake.cli.common import command, emit, opened, say, table, who_option
 from stocktake.cli.runs import accept_drop_option, full_option, notify_option, sources_argument
 
 if TYPE_CHECKING:
-    from stocktake.project import JobLog
+    from stocktake.jobs.desk import JobLog
 
 _job = click.argument("job", type=click.IntRange(1, 2**62))
 

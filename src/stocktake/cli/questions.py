@@ -11,7 +11,9 @@ from stocktake.errors import UsageError, suggestion
 if TYPE_CHECKING:
     import polars as pl
 
-    from stocktake.project import Answer, Comparison, Explanation, Review
+    from stocktake.explain.explaining import Explanation
+    from stocktake.explain.joins import Comparison
+    from stocktake.explain.reviews import Answer, Review
 
 _review_ids = click.argument("ids", nargs=-1, type=click.IntRange(1, 2**62), metavar="[REVIEW]...")
 _kind = click.option("--kind", help="Only this kind: ambiguous, refused, conflict, renamed or truncated.")

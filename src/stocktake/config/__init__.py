@@ -23,7 +23,7 @@ def load_setup(path: Path) -> Setup:
     listed = shared.pop("tenants", {})
     if not (isinstance(listed, dict) and all(isinstance(own, dict) for own in listed.values())):
         raise ConfigError(path.name, ["tenants: each should be a table of its own, as in [tenants.acme]."])
-    for_all = validated({key: shared.pop(key) for key in tenants.FOR_ALL if key in shared}, problems)
+    for_all = validated({key: shared.pop(key) for key in tenants.FOR_ALL if key in shared}, problems, with_model=False)
     models: dict[str | None, Model] = {}
     for name, own in listed.items():
         its, at = Problems(), ("tenants", name)

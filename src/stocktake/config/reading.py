@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from copy import deepcopy
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -47,9 +48,9 @@ class Problems:
             raise ConfigError(file, list(dict.fromkeys(lines)))
 
 
-def validated(settings: dict[str, Any], problems: Problems) -> ProjectFile:
+def validated(settings: dict[str, Any], problems: Problems, *, with_model: bool = True) -> ProjectFile:
     """The settings laid over the built-in model, less the entries at fault, so that checking can go on."""
-    settings = _with_environment(overlay(_built_in(), settings), (), problems)
+    settings = overlay(deepcopy(_built_in()) if with_model else {}, _with_environment(settings, (), problems))
     while True:
         try:
             return ProjectFile.model_validate(settings)

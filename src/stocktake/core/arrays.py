@@ -63,12 +63,17 @@ def gather(values: pl.Series, at: Ints) -> pl.Series:
 
 def positions(ids: Ints, wanted: pl.Series) -> Ints:
     """Where each wanted id stands among distinct `ids`, or NONE."""
-    if not len(wanted):
-        return np.full(0, NONE)
+    if not (len(ids) and wanted.count()):
+        return np.full(len(wanted), NONE)
+    asked, size = wanted.fill_null(NONE).to_numpy(), int(ids.max(initial=0)) + 2
+    if 50 * (len(ids) + len(asked)) < size:
+        order = np.argsort(ids)
+        at = order[np.searchsorted(ids, asked, sorter=order).clip(max=len(ids) - 1)]
+        return np.where(ids[at] == asked, at, NONE)
     # Ids come from counters, so a table with a place for each is small.
-    table: Ints = np.full(int(ids.max(initial=0)) + 2, NONE, np.int32)
-    table[ids] = np.arange(len(ids))
-    return table.take(wanted.fill_null(NONE).to_numpy().clip(NONE, len(table) - 1))
+    table: Ints = np.full(size, NONE, np.int32)
+    table[ids] = np.arange(len(ids), dtype=np.int32)
+    return table.take(asked.clip(NONE, size - 1))
 
 
 def first_occurrences(values: pl.Series) -> Ints:

@@ -29,9 +29,16 @@ class Hearing:
             )
         self._complete = keys.select(is_complete(reference, target)).to_series()
         self.trail = Trail(lookups, reference, keys)
+        self.warnings: list[pl.DataFrame] = []
 
-    def warnings(self) -> list[pl.DataFrame]:
-        """Once every level has been heard."""
+    def hear(self, table: str) -> None:
+        if table in self.reference.levels:
+            self.trail.advance()
+        if table == self.reference.levels[-1]:
+            self.warnings = self._warnings()
+            del self._texts, self._ids  # As large as the records, and of no more use.
+
+    def _warnings(self) -> list[pl.DataFrame]:
         reference, found = self.reference, self.trail.end()
         given = self._texts.select(any_given(reference.fields)).to_series()
         unlinked = found["_waiting"] if reference.is_place else self._complete & found[reference.ids[0]].is_null()

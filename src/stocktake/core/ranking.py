@@ -1,6 +1,6 @@
 """Whose word counts, among the records of one row."""
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +27,13 @@ class Ranking:
         """`row` numbers each record's row from zero. The `silent` sources count as quiet as a whole."""
         self.records, self.row, self.rows = records, row, rows
         self.state = np.maximum(records.state, records.by_source(lambda source: QUIET * (source.name in silent)))
-        self.merit = cache(self._merit)
+        self._merits: dict[Trust, Ints] = {}
+
+    def merit(self, trust: Trust) -> Ints:
+        """For each record, a number that is lower the better it is."""
+        if trust not in self._merits:
+            self._merits[trust] = self._merit(trust)
+        return self._merits[trust]
 
     def _merit(self, trust: Trust) -> Ints:
         place = self.records.by_source(lambda source: standing(source, trust)).astype(np.int64)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from stocktake.config.model import Source, Table
-from stocktake.core.arrays import NONE, Bools, Ints, gather, positions
+from stocktake.core.arrays import Bools, Ints, gather, positions
 from stocktake.parsing.types import DTYPES
 
 LIVE, QUIET, GONE = range(3)
@@ -64,7 +64,8 @@ class Records:
             for name, said in part.statements.items():
                 statements.setdefault(name, []).append(said.with_columns(pl.col("at") + offset))
             offset += len(part)
-        joined = {name: pl.concat(frames, rechunk=True) for name, frames in statements.items()}
+        # Popped, so that only one field is held twice at a time.
+        joined = {name: pl.concat(statements.pop(name), rechunk=True) for name in list(statements)}
         return cls(table, sources, pl.concat(indexes, rechunk=True), joined)
 
     def __len__(self) -> int:
@@ -111,12 +112,7 @@ class Records:
             said = said.drop_nulls("form")
         if self.table.fields[name].type == "set":
             said = said.drop_nulls("value").group_by("at").agg(pl.col("value").sort())
-        return gather(said["value"], self._rows(said)[at]).alias(name)
-
-    def _rows(self, said: pl.DataFrame) -> Ints:
-        rows = np.full(len(self) + 1, NONE, np.int32)  # The spare place answers for NONE.
-        rows[said["at"].to_numpy()] = np.arange(said.height)
-        return rows
+        return gather(said["value"], positions(said["at"].to_numpy(), pl.Series(at))).alias(name)
 
     def saying(self, names: Iterable[str]) -> Ints:
         """The positions of the records that say something in any of the fields."""

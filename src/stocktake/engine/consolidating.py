@@ -133,12 +133,12 @@ class _Consolidation:
             self.lookups.drop_unused({name: each.doubted for name, each in self.looked_up.items()})
         for looked_up in self.looked_up.values():
             looked_up.plan(plan, self.lookups)
-        for matched in self.matched.values():
-            matched.plan_reviews(plan)
+        for name in self.matched:
+            self.matched[name].plan_reviews(plan)
         job.warnings += _located(
-            register, [*plan.warnings, *(found for each in self.hearings for found in each.warnings())]
+            register, [*plan.warnings, *(found for each in self.hearings for found in each.warnings)]
         )
-        del self.matched, self.hearings  # Writing needs memory of its own.
+        del self.matched, self.hearings, self.looked_up, self.lookups  # Writing needs memory of its own.
         register.store.write(schema.BASIS, self.basis.edit, self.commit)
         apply_plan(register, job, plan, self.commit, changed=self.changed)
         asked = [name for (part, name), edit in plan.edits.items() if part == "reviews" and edit.new.height]

@@ -155,6 +155,8 @@ def _in_records(register: Register, table: Table, names: list[str], value: str, 
         "row"
     ]
     members = register.part("members", table)
+    if rows.is_empty():
+        return members.empty().select("record", "row")
     candidates = store.history(
         members, ["record", "source"], only={"row": rows.unique()}, where="true" if past else current()
     )

@@ -63,8 +63,7 @@ class LookedUp:
         if self._fed:
             self._feed(plan, lookups, *self._fed)
         for hearing in hearings:
-            if self.table.name in hearing.reference.levels:
-                hearing.trail.advance()
+            hearing.hear(self.table.name)
         if not self.hears_all:
             self.plan(plan, lookups)
 

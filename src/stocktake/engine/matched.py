@@ -63,24 +63,19 @@ class Matched:
         members, records = self._load(rematch, revalue)
         if not (members.height or len(records)):
             return
-        at = positions(members["record"].to_numpy(), records.index["record"])
-        was = pl.DataFrame([gather(column, at) for column in members])
+        was = gather(members["row"], positions(members["record"].to_numpy(), records.index["record"]))
         in_reach = (
-            np.ones(len(records), bool)
-            if rematch is None
-            else was["row"].is_in(rematch.implode()).fill_null(True).to_numpy()
+            np.ones(len(records), bool) if rematch is None else was.is_in(rematch.implode()).fill_null(True).to_numpy()
         )
-        placed, merged = self._match(plan, records.take(in_reach), was["row"].filter(in_reach), members, rematch)
-        row = (
-            was["row"].clone().scatter(np.flatnonzero(in_reach), placed["row"]) if not in_reach.all() else placed["row"]
-        )
+        placed, merged = self._match(plan, records.take(in_reach), was.filter(in_reach), members, rematch)
+        row = was.clone().scatter(np.flatnonzero(in_reach), placed["row"]) if not in_reach.all() else placed["row"]
 
         dirty = None
         if revalue is not None:
             moves = plan.edits.get(("members", self.table.name))
             dirty = row_ids(
                 revalue,
-                row.filter(was["row"].is_in(revalue.implode())),
+                row.filter(was.is_in(revalue.implode())),
                 *([moves.old["row"], moves.new["row"]] if moves else []),
             )
         keep = (row.is_not_null() if dirty is None else row.is_in(dirty.implode()).fill_null(False)).to_numpy()

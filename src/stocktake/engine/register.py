@@ -133,16 +133,20 @@ class Register:
         lags = {name: max(newest.values()) - its for name, its in newest.items()}
         return frozenset(name for name, lag in lags.items() if lag > self.feeds[name].source.settings.quiet_after)
 
-    def records(self, table: Table, only: pl.DataFrame | None = None, where: str = current()) -> Records:
+    def records(
+        self, table: Table, only: pl.DataFrame | None = None, where: str = current(), *, with_values: bool = True
+    ) -> Records:
         """The table's records, or those named by `record` and `source` in `only`, with their mappings applied."""
-        return Records.concat(table, self._records_by_feed(table, only, where))
+        return Records.concat(table, self._records_by_feed(table, only, where, with_values))
 
-    def _records_by_feed(self, table: Table, only: pl.DataFrame | None, where: str) -> Iterator[Records]:
+    def _records_by_feed(
+        self, table: Table, only: pl.DataFrame | None, where: str, with_values: bool
+    ) -> Iterator[Records]:
         for feed in self.feeds_of(table):
             wanted = None if only is None else only.filter(source=feed.number)["record"]
             if wanted is not None and wanted.is_empty():
                 continue
-            columns = ["record", "key", "gone", "layout", *feed.slots]
+            columns = ["record", "key", "gone", "layout", *(feed.slots if with_values else ())]
             rows = reach.versions(self.store, feed.said, feed.number, columns, where, wanted)
             if rows.height:
                 rows = rows if rows["key"].is_sorted() else rows.sort("key")
@@ -153,7 +157,8 @@ class Register:
                     observed_at="observed_at",
                     fresh=(pl.col("since") > self.through) & ~pl.col("gone"),
                 )
-                yield Records(table, {feed.number: feed.source}, index.cast(INDEX), self._statements(feed, table, rows))
+                statements = self._statements(feed, table, rows) if with_values else {}
+                yield Records(table, {feed.number: feed.source}, index.cast(INDEX), statements)
 
     def _statements(self, feed: Feed, table: Table, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
         numbers = rows["layout"].unique()

@@ -20,6 +20,7 @@ class Dossier:
     register: Register
     table: Table
     rows: pl.Series
+    with_values: bool = True
 
     @cached_property
     def _members(self) -> pl.DataFrame:
@@ -28,7 +29,9 @@ class Dossier:
     @cached_property
     def records(self) -> Records:
         """As the last consolidation saw them."""
-        return self.register.records(self.table, self._members, current(self.register.through))
+        return self.register.records(
+            self.table, self._members, current(self.register.through), with_values=self.with_values
+        )
 
     @cached_property
     def members(self) -> pl.DataFrame:

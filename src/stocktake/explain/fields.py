@@ -1,6 +1,7 @@
 """For each field of a row: the value that won, those that lost, and why."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ class _Judge:
         stored = dossier.register.stored_rows(self.table, {"id": dossier.rows})
         self.shown, self.derived = self._texts(stored.rows), self._texts(stored.as_derived)
         self.pins = {pin["field"]: pin for pin in dossier.decisions().filter(kind="pin").iter_rows(named=True)}
+        self._whole = cache(self._judge_whole)
         self.everyone = np.arange(len(self.records))
         self.ranking = Ranking(self.records, np.zeros_like(self.everyone), 1, dossier.register.silent)
 
@@ -100,6 +102,8 @@ class _Judge:
     def field(self, name: str) -> Iterator[Line]:
         field, reference = self.table.fields[name], self.table.reference_of(name)
         yield from (overlay := list(self._pin(name)))
+        if self.derived[name] is None and self.records.said(name).is_empty():
+            return
         origin = self.records.positions(
             pl.Series([self.derived[f"_from_{reference.name if reference else name}"]], dtype=pl.Int64)
         )[0]
@@ -108,7 +112,7 @@ class _Judge:
         speakers = sorted(
             self.records.saying([name]), key=lambda at: (at != winner, self.ranking.merit(field.trust)[at])
         )
-        value, whole = self.derived[name], self._whole(name, reference)
+        value, whole = self.derived[name], self._whole(reference or name)
         if winner is None and value is not None:
             yield name, value, None, not overlay, "the default, as no record has a value"
         elif winner is not None and (winner in speakers or value is not None):
@@ -133,21 +137,14 @@ class _Judge:
             else:
                 yield name, given[int(at)], self._name(at), False, self._why_it_loses(name, int(at), winner, whole)
 
-    def _whole(self, name: str, reference: Reference | None) -> list[bool]:
-        """For each record, whether its value is sound, or its key complete."""
-        if reference is None:
-            return (
-                self.records.values(name, self.everyone, sound=True).is_not_null()
-                | self.records.values(name, self.everyone).is_null()
-            ).to_list()
-        keys = key_texts(
-            self.records, reference, self.everyone, reference_texts(self.records, reference, self.everyone)
-        )
-        return (
-            keys.select(is_complete(reference, self.dossier.register.tables[reference.levels[-1]]))
-            .to_series()
-            .to_list()
-        )
+    def _judge_whole(self, unit: str | Reference) -> list[bool]:
+        """For each record, whether its value in a field is sound, or its key in a reference complete."""
+        if isinstance(unit, str):
+            said = self.records.said(unit)
+            doubtful = set(said.drop_nulls("value").filter(pl.col("form").is_null())["at"] if "form" in said else ())
+            return [at not in doubtful for at in range(len(self.records))]
+        keys = key_texts(self.records, unit, self.everyone, reference_texts(self.records, unit, self.everyone))
+        return keys.select(is_complete(unit, self.dossier.register.tables[unit.levels[-1]])).to_series().to_list()
 
     def _why_it_stands(self, name: str, given: str | None, rivals: list[int], winner: int, whole: list[bool]) -> str:
         field, value = self.table.fields[name], self.derived[name]

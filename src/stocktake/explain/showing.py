@@ -22,7 +22,7 @@ class Shown:
 
 def show(register: Register, found: Found) -> Shown:
     table, ids = found.table, pl.Series([found.row])
-    dossier = Dossier(register, table, ids)
+    dossier = Dossier(register, table, ids, with_values=False)
     values = register.store.read(register.part("rows", table), list(table.columns), only={"id": ids}).row(0, named=True)
     if not table.is_lookup:
         observing = dossier.records.index.filter(dossier.records.where_source(lambda source: source.observes))

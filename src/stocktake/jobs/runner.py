@@ -34,7 +34,8 @@ def working_on(site: Site, lease: Lease, observer: Observer) -> Iterator[Job]:
         yield job
         return
     _in_hand[lease] = site
-    Thread(target=_heartbeat, args=(site, lease, done), daemon=True).start()
+    heart = Thread(target=_heartbeat, args=(site, lease, done), daemon=True)
+    heart.start()
     try:
         yield job
     except JobLostError:
@@ -48,6 +49,7 @@ def working_on(site: Site, lease: Lease, observer: Observer) -> Iterator[Job]:
         raise
     finally:
         done.set()
+        heart.join()  # A thread that is inside DuckDB when Python exits aborts the process.
         del _in_hand[lease]
 
 

@@ -3,17 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from stocktake.engine.consolidating import is_behind
+from stocktake.deferred import Deferred
 from stocktake.engine.jobs import Job, Observer
 from stocktake.engine.register import Register
 from stocktake.engine.summary import Summary
 from stocktake.errors import StoreError
 from stocktake.jobs.notices import Notices, recipients
-from stocktake.jobs.runner import carry_out, working_on
 from stocktake.jobs.site import Site
 from stocktake.store.queue import Lease, Order, Queue
+
+if TYPE_CHECKING:
+    from stocktake.engine import consolidating
+    from stocktake.jobs import runner
+else:
+    consolidating, runner = Deferred("engine.consolidating"), Deferred("jobs.runner")
 
 Prepared = TypeVar("Prepared")
 
@@ -42,7 +47,7 @@ class Session:
 
     def _run(self, register: Register, order: Order, dry_run: bool, told: Sequence[str] = ()) -> Summary:
         with self._job(register, order.kind, " ".join(order.sources), dry_run, order, told) as job:
-            return carry_out(self.site, register, job, order)
+            return runner.carry_out(self.site, register, job, order)
 
     def change(
         self,
@@ -59,7 +64,7 @@ class Session:
             store = register.store
             with store.database.snapshot():
                 prepared, expected = prepare(register), store.next_commit()
-                must_catch_up = consolidates(prepared) and is_behind(register)
+                must_catch_up = consolidates(prepared) and consolidating.is_behind(register)
             if must_catch_up:
                 # A job of its own, so that rolling this one back does not take it along.
                 earlier = self._run(register.again(), Order("consolidate"), dry_run).job
@@ -90,7 +95,7 @@ class Session:
             else queue.start(kind, detail, self.who, self.site.lease, order, told)
         )
         try:
-            with working_on(self.site, lease, self.observer) as job:
+            with runner.working_on(self.site, lease, self.observer) as job:
                 queue.database.label(lease.label)
                 yield job
         finally:

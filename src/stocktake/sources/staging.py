@@ -47,7 +47,10 @@ def stage(delivery: Delivery, known: Known, table: Table, now: datetime) -> Stag
         rows = _one_row_a_key(rows, layout)
     exceptions = rows.filter(pl.col("fault").is_not_null())
     good = (rows.filter(pl.col("fault").is_null()) if exceptions.height else rows).drop("fault")
-    good = good.join(known.records, on="key", how="left", maintain_order="left")
+    if known.records.height:
+        good = good.join(known.records, on="key", how="left", maintain_order="left")
+    else:
+        good = good.hstack(known.records.drop("key").clear(good.height))
     listed = good.with_columns(carried=pl.lit(None, pl.String))
     if good.height and (keeping_fields(layout) or not is_snapshot):
         stored = restated(known.versions(good["record"].drop_nulls().unique()), known.layouts, layout)

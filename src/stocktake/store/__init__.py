@@ -28,7 +28,8 @@ def among(column: str, values: pl.Series, frames: dict[str, object]) -> str:
     """The condition that a column has one of the values, which are added to the query's `frames` if need be."""
     if values.dtype.is_integer() and len(values) <= _FEW:
         # Spelled out, a few ids let the database skip most of the table.
-        return f"{column} in ({', '.join(map(str, values.drop_nulls()))})" if values.count() else "false"
+        ids = ", ".join(map(str, values.drop_nulls()))
+        return ("false", f"{column} = {ids}", f"{column} in (select unnest(array[{ids}]))")[min(values.count(), 2)]
     name = f"wanted_{len(frames)}"
     frames[name] = values.to_frame("value")
     return f"{column} in (select value from {name})"

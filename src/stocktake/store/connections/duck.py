@@ -18,6 +18,8 @@ def open_duckdb(file: Path | str) -> duckdb.DuckDBPyConnection:
         # Polars' own layout for text, which saves a copy.
         "produce_arrow_string_view": True,
         "arrow_output_version": "1.4",
+        # A large write goes to the file as it comes, instead of being held a second time.
+        "write_buffer_row_group_count": 1,
     }
     connection = duckdb.connect(file, config=settings)
     connection.execute("set global timezone = 'UTC'")
