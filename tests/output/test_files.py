@@ -8,6 +8,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
+import pyarrow.parquet
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -46,6 +47,10 @@ def test_json_has_numbers_and_arrays(assets):
 
 def test_parquet_keeps_types(assets):
     assert_frame_equal(pl.read_parquet(written(assets, "parquet")), assets)
+
+
+def test_another_library_reads_the_same_from_parquet(assets):
+    assert pyarrow.parquet.read_table(written(assets, "parquet")).to_pylist() == assets.to_dicts()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from stocktake.core.arrays import gather, positions
 from stocktake.core.plan import Edit
 from stocktake.core.records import newest
 from stocktake.engine.jobs import Job
-from stocktake.engine.register import Feed, Register
+from stocktake.engine.register import RECORDS, Feed, Register
 from stocktake.errors import SourceError
 from stocktake.sources.delivery import Delivery, deliver
 from stocktake.sources.formats import Column
@@ -129,7 +129,7 @@ class Loader:
             ended = self.store.history(feed.said, ["key", "record"], only=new, where="until is not null").unique()
             staged = staged.update(ended, on="key", maintain_order="left")
         is_new = staged["record"].is_null().cast(pl.Int64)
-        first = self.store.take("(records)", int(is_new.sum()))
+        first = self.store.take(RECORDS, int(is_new.sum()))
         return staged.with_columns(pl.col("record").fill_null(is_new.cum_sum() + (first - 1)))
 
     def _write_sightings(self, listed: pl.DataFrame, commit: int) -> tuple[pl.Series, int]:

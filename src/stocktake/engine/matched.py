@@ -14,7 +14,7 @@ from stocktake.core.plan import Part, Plan
 from stocktake.core.records import Records
 from stocktake.core.rows import changed_links, plan_matched
 from stocktake.engine.basis import Basis
-from stocktake.engine.register import Register
+from stocktake.engine.register import RECORDS, Register
 from stocktake.engine.request import PAST, Request, row_ids
 from stocktake.store import reach
 
@@ -35,7 +35,7 @@ class Matched:
         self.loaded = [feed for feed in feeds if feed.since > through]
         pending = sum(self.store.count(feed.said, f"since > {through}") for feed in self.loaded)
         self.whole = request.full or bool(basis.changed)
-        self.whole |= pending > 0 and pending > WHOLE_TABLE_SHARE * self.store.count(register.part("members", table))
+        self.whole |= pending > WHOLE_TABLE_SHARE * register.counters.get(RECORDS, 0)
         self.idle = not (self.whole or self.loaded)
         self._reviews: tuple[pl.DataFrame, pl.DataFrame] | None = None
         self.ignored = register.decisions.ignored(table.name)
@@ -53,6 +53,10 @@ class Matched:
     def before(self) -> Records:
         """What the pending records, and those that are taken out, said at the last consolidation."""
         return self._versions(f"since <= {self.register.through} and until > {self.register.through}")
+
+    @cached_property
+    def _unplaced(self) -> pl.DataFrame:
+        return self.register.unplaced(self.table)
 
     def _read(self, part: Part, rows: pl.Series | None) -> pl.DataFrame:
         return self.store.read(self.register.part(part, self.table), only=None if rows is None else {"row": rows})
@@ -101,20 +105,25 @@ class Matched:
         known = arrived.index.join(touched, on=["record", "state"], how="semi")["record"]
         same = self._changes.filter(~pl.col("changed"), pl.col("record").is_in(known.implode()))["record"]
         same = same.filter(~same.is_in(self._now_and_before[0].respelled_since(self._now_and_before[1]).implode()))
-        unplaced = self.register.records(table, store.read(members, where='"row" is null'))
+        unplaced = self.register.records(table, self._unplaced)
         seekers = [arrived.take(~arrived.index["record"].is_in(same.implode()).to_numpy()), unplaced]
         tokens = pl.concat(Identifiers.of(each, self.ignored).tokens()["token"] for each in seekers)
-        dated = [feed for feed in self.loaded if feed.source.settings.observed_at or feed.newest]
+        # Judged by its layouts, since a source that has lost its observed_at changes presence too.
+        dated = {
+            feed.number: feed.quiet_before
+            for feed in self.loaded
+            if any(each.settings.observed_at for each in feed.layouts.values())
+        }
         seeds = row_ids(
             touched.remove(pl.col("record").is_in(same.implode()))["row"],
             self.request.rematch.get(name),
-            *(reach.restated(store, table, feed.number, feed.quiet_before)["row"] for feed in dated),
+            reach.restated(store, table, dated) if dated else None,
         )
         revalue = row_ids(
             seeds,
             touched["row"],
             self.request.revalue.get(name),
-            *(reach.timed_rows(store, table, feed.number, self.register.through) for feed in dated),
+            reach.timed_rows(store, table, list(dated), self.register.through) if dated else None,
             *self._linked_to_changes(plan, lookups),
         )
         return reach.rows_in_reach(store, table, seeds, tokens), revalue
@@ -133,8 +142,7 @@ class Matched:
     def _load(self, rematch: pl.Series | None, revalue: pl.Series | None) -> tuple[pl.DataFrame, Records]:
         if rematch is None:
             return self._read("members", None), self.arrived if self.whole else self.register.records(self.table)
-        unplaced = self.store.read(self.register.part("members", self.table), where='"row" is null')
-        members = pl.concat([self._read("members", row_ids(rematch, revalue)), unplaced])
+        members = pl.concat([self._read("members", row_ids(rematch, revalue)), self._unplaced])
         wanted = pl.concat([each.select("record", "source") for each in (members, self.arrived.index)]).unique()
         return members, self.register.records(self.table, wanted)
 

@@ -20,6 +20,8 @@ from stocktake.store.schema import Stored
 
 CONSOLIDATION = "consolidation"
 """The kind of commit after which the register is in step with all that came before it."""
+RECORDS = "(records)"
+"""The counter that numbers the records of all sources."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,13 @@ class Register:
                 state_of = (last.get("layout"), last.get("delivered_at"), last.get("newest"), last.get("since", 0))
                 feeds.append(Feed(number, source, its_layouts, *state_of))
         return {feed.source.name: feed for feed in sorted(feeds, key=lambda feed: feed.source.rank)}
+
+    def unplaced(self, table: Table) -> pl.DataFrame:
+        """The members that have no row. A matched table that takes inserts has none, and is not searched."""
+        members = self.part("members", table)
+        return (
+            self.store.read(members, where='"row" is null') if table.is_lookup or not table.insert else members.empty()
+        )
 
     def feeds_of(self, table: Table) -> list[Feed]:
         return [feed for feed in self.feeds.values() if feed.source.settings.table == table.name]

@@ -78,10 +78,8 @@ def _count_unplaced(register: Register, job: Job) -> None:
     """A row that could not be given a place turns out to be an exception."""
     for load in job.summary.sources:
         if feed := register.feeds.get(load.source):
-            members = register.part("members", register.tables[feed.source.settings.table])
-            unplaced = register.store.read(
-                members, ["record"], where=f'"row" is null and source = {feed.number} and state <> {GONE}'
-            )
+            unplaced = register.unplaced(register.tables[feed.source.settings.table])
+            unplaced = unplaced.filter(pl.col("state") != GONE, source=feed.number)
             since = register.store.history(feed.said, ["since"], only={"record": unplaced["record"]}, where=current())[
                 "since"
             ]

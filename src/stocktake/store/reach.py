@@ -11,6 +11,7 @@ from stocktake.store import Store, among
 from stocktake.store.schema import Stored, parts, sightings
 from stocktake.store.sql import quoted
 
+_MOST_NAMED = 100_000
 MOST_ROUNDS = 8
 """Past this many steps outward, taking the whole table is cheaper."""
 
@@ -30,32 +31,37 @@ def rows_in_reach(store: Store, table: Table, rows: pl.Series, tokens: pl.Series
     return None
 
 
-def restated(store: Store, table: Table, source: int, quiet_before: datetime | None) -> pl.DataFrame:
-    """`record` and `row` of a source's listed records that have gone quiet, or have been heard from again."""
-    return store.database.query(
-        f"""
-        select member.record, member."row"
-        from {quoted(parts(table)["members"].name)} as member
-        join {sightings(source).name} as seen using (record)
-        where member.until is null and member.source = {source:d} and member.state <> {GONE}
-          and (member.state = {QUIET}) <> coalesce(seen.observed_at < cast($quiet_before as timestamptz), false)
-        """,
-        quiet_before=quiet_before,
+def restated(store: Store, table: Table, quiet_before: dict[int, datetime | None]) -> pl.Series:
+    """The rows with a record of these sources that has gone quiet, or has been heard from again."""
+    members = parts(table)["members"]
+    was_quiet = store.read(
+        members, ["record", "row"], only={"source": pl.Series(list(quiet_before))}, where=f"state = {QUIET}"
     )
+    lagging = [
+        store.read(sightings(source), ["record"], where=f"observed_at < '{limit.isoformat()}'")["record"]
+        for source, limit in quiet_before.items()
+        if limit
+    ]
+    is_quiet = pl.concat([was_quiet["record"].clear(), *lagging])
+    newly = is_quiet.filter(~is_quiet.is_in(was_quiet["record"].implode()))
+    fell_silent = store.read(members, ["row"], only={"record": newly}, where=f"state <> {GONE}")["row"]
+    return pl.concat([fell_silent, was_quiet.remove(pl.col("record").is_in(is_quiet.implode()))["row"]])
 
 
-def timed_rows(store: Store, table: Table, source: int, after: int) -> pl.Series:
+def timed_rows(store: Store, table: Table, sources: list[int], after: int) -> pl.Series:
     """The rows whose values hang on which record is newer, and of which one has been observed again."""
-    stored = parts(table)
-    return store.database.query(
-        f"""
-        select distinct member."row"
-        from {quoted(stored["members"].name)} as member
-        join {sightings(source).name} as seen using (record)
-        where member.until is null and member.source = {source:d} and seen.since > {after:d}
-          and member."row" in (select id from {quoted(stored["rows"].name)} where until is null and _timed)
-        """
-    ).to_series()
+    timed = store.read(parts(table)["rows"], ["id"], where="_timed")["id"]
+    members = store.read(parts(table)["members"], ["record", "source", "row"], only={"row": timed})
+    moved = (
+        store.read(
+            sightings(source),
+            ["record"],
+            only={"record": members.filter(source=source)["record"]},
+            where=f"since > {after:d}",
+        )
+        for source in sources
+    )
+    return members.join(pl.concat(moved), on="record", how="semi")["row"]
 
 
 def lost_ids(store: Store, table: Table, decided: pl.Series) -> pl.DataFrame:
@@ -91,7 +97,9 @@ def versions(
     only = None if records is None else {"record": records}
     rows = store.history(said, [*columns, "since"], only=only, where=where)
     seen = store.read(
-        sightings(source), ["record", "observed_at"], only=only if rows.height else {"record": rows["record"]}
+        sightings(source),
+        ["record", "observed_at"],
+        only=None if rows.height > _MOST_NAMED else {"record": rows["record"]},
     )
     return rows.with_columns(
         observed_at=gather(seen["observed_at"], positions(seen["record"].to_numpy(), rows["record"]))

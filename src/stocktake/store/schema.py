@@ -112,7 +112,7 @@ NOTICES = Stored(
     },
 )
 SCHEDULES = Stored("_schedules", {"name": _TEXT, "definition": _TEXT, "due_at": _TIME})
-CHANGES = Stored("_changes", {"commit": _NUMBER, **CHANGE}, indexes=("row_id",))
+CHANGES = Stored("_changes", {"commit": _NUMBER, **CHANGE})
 WARNINGS = Stored("_warnings", {"job": _NUMBER, "level": _NUMBER, **WARNING})
 
 LAYOUTS = Stored("_layouts", {"id": _SMALL, "source": _SMALL, "name": _TEXT, "layout": _TEXT})

@@ -26,7 +26,9 @@ _SESSION = (
     "client_min_messages = warning",
     "work_mem = '128MB'",  # A consolidation's joins are of whole tables.
     "maintenance_work_mem = '256MB'",
+    "default_statistics_target = 10",  # A small sample says enough about ids and commit numbers.
     "jit = off",  # Compiling a view's many branches takes longer than running them.
+    "random_page_cost = 1.1",  # The default is for spinning disks, and prefers scanning millions to finding thousands.
 )
 
 
@@ -82,13 +84,18 @@ class Postgres:
             statement.set_options(**{"adbc.ingest.target_table": table, "adbc.ingest.mode": "adbc.ingest.mode.append"})
             statement.bind_stream(rows.__arrow_c_stream__())
             statement.execute_update()
-        if rows.height >= _MANY_ROWS:
+        if rows.height >= _MANY_ROWS and rows.height > self._known_size(table) / 5:
             # Built after the first large load, an index costs a fraction of being kept up during it.
             for column in indexes:
                 name = f"_{hashlib.sha256(table.encode()).hexdigest()[:16]}_{column}"
                 on = f"{quoted(table)} ({quoted(column)}) where {quoted(column)} is not null"
                 self.execute(f"create index if not exists {quoted(name)} on {on}", {})
             self.execute(f"analyze {quoted(table)}", {})
+
+    def _known_size(self, table: str) -> float:
+        return float(
+            self.query("select reltuples from pg_class where oid = to_regclass($name)", {"name": quoted(table)}).item()
+        )
 
     def begin(self, lock: str | None) -> None:
         self.execute(f"begin isolation level {'read committed' if lock else 'repeatable read'}", {})
