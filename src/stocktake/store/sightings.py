@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from stocktake.core.arrays import positions
-from stocktake.store import Store, current
+from stocktake.store import Store, among, current
 from stocktake.store.schema import earlier_sightings, sightings
 
 MOST_KEPT = 1_000_000
@@ -39,11 +39,24 @@ class Sightings:
         moved = moved.select("record", "observed_at", since=number)
         stays = positions(moved["record"].to_numpy(), now["record"]) < 0
         after = pl.concat([now.filter(stays), moved])
-        if moved.height > stays.sum():
+        most = moved.height > stays.sum()
+        frames: dict[str, object] = {}
+        replaced = (
+            f"not {among('record', now['record'].filter(stays), frames)}"
+            if most
+            else among("record", moved["record"], frames)
+        )
+        self.store.database.execute(
+            f"""
+            insert into {earlier_sightings(self.source).name} (record, observed_at, since, until)
+            select record, observed_at, since, {commit:d} from {table.name} where {replaced}
+            """,
+            **frames,
+        )
+        if most:
             self.store.replace(table, after)  # Far cheaper than changing most rows.
         else:
             self.store.replace(table, moved, by="record")
-        self.store.append(earlier_sightings(self.source), now.filter(~stays).with_columns(until=number))
         return after
 
     def trim(self) -> None:
