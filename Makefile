@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/stocktake demo demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -50,7 +50,7 @@ def test_parquet_keeps_types(assets):
 
 
 def test_another_library_reads_the_same_from_parquet(assets):
-    assert pyarrow.parquet.read_table(written(assets, "parquet")).to_pylist() == assets.to_dicts()
+    assert pyarrow.parquet.read_table(pyarrow.BufferReader(written(assets, "parquet"))).to_pylist() == assets.to_dicts()
 
 
 @pytest.mark.parametrize(

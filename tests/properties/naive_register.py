@@ -14,7 +14,7 @@ class NaiveRegister:
         self.rules = rules
         self.facts: Facts = {}
         self.asset: dict[Key, int] = {}
-        self.lost: dict[int, list[Key]] = {}  # The records of each merged id, its first holder first.
+        self.lost: dict[int, list[Key]] = {}  # The records of each merged id, its first holders first.
         self._ids, self._clock = count(1), count()
         self._since: dict[tuple[Key, int], int] = {}
 
@@ -44,7 +44,9 @@ class NaiveRegister:
         for asset in sorted(asset for asset in heirs if asset > 0):
             ids.setdefault(group_of[heirs[asset]], asset)
         claims = [
-            (at > 0, asset, min(group_of[key])) for asset, keys in self.lost.items() for at, key in enumerate(keys)
+            (self._since[key, asset] > self._since[keys[0], asset], asset, min(group_of[key]))
+            for asset, keys in self.lost.items()
+            for key in keys
         ]
         for _, asset, key in sorted(claims):
             if asset in self.lost and group_of[key] not in ids:

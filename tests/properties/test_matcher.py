@@ -11,7 +11,7 @@ from properties.naive import Key
 from properties.naive_register import Facts, NaiveRegister
 from properties.seeds import SEEDS
 
-from stocktake.config import load_model
+from stocktake.config import load_setup
 from stocktake.config.model import Model
 from stocktake.core.decisions import CONCERNED, DECISION, Decisions
 from stocktake.core.matching import place
@@ -73,7 +73,7 @@ def decide(history: History, naive: NaiveRegister, decisions: list[tuple]) -> No
 def test_the_core_gives_the_groups_and_ids_of_the_naive_matcher(seed: int, tmp_path: Path) -> None:
     history, decisions = History(seed, estates=100), []
     (tmp_path / "stocktake.toml").write_text(project_file(history))
-    model, naive = load_model(tmp_path / "stocktake.toml"), NaiveRegister(history.rules)
+    model, naive = load_setup(tmp_path / "stocktake.toml").models[None], NaiveRegister(history.rules)
     assert list(model.sources) == [feed.name for feed in FEEDS]
     for day in range(7):
         facts = history.facts()

@@ -28,7 +28,7 @@ def test_every_row_that_was_read_is_accounted_for(story: Story) -> None:
 def test_the_order_of_rows_changes_nothing(story: Story, tmp_path: Path) -> None:
     for step in some(story.runs[1::-1], 1):
         with copied(step.before, tmp_path / step.name) as project:
-            shuffle(project.folder, Random(0))
+            shuffle(project.path.parent, Random(0))
             project.run(accept_drop=True)
             assert_same(tables(project), step.tables, step.name, but=CLOCK)
 
