@@ -70,12 +70,15 @@ class History:
         random = self.random
         machine = row.machine if random.random() < 0.75 else random.randrange(values.POOL)
         known = random.random() < (0.75 if name in ("mac", "hostname") else 0.45)
+        earlier = row.cleaned.get(name, ())
         row.cleaned[name] = values.identifier(random, name, row.estate, machine) if known else ()
         self._spell(row, name)
+        # In a delta neither a blank nor junk takes back a value that was delivered.
+        if row.feed.delta and not row.cleaned[name]:
+            row.cleaned[name] = earlier
 
     def _spell(self, row: Row, name: str) -> None:
         text = "; ".join(values.spelled(self.random, name, value) for value in row.cleaned[name])
-        # In a delta a blank changes nothing, so only junk can take a value back.
         junk = self.random.random() < 0.2 or (row.feed.delta and name in row.cells)
         row.cells[name] = text or (self.random.choice(values.JUNK[name]) if junk else "")
 

@@ -44,7 +44,7 @@ class NaiveRegister:
         for asset in sorted(asset for asset in heirs if asset > 0):
             ids.setdefault(group_of[heirs[asset]], asset)
         claims = [
-            (self._since[key, asset] > self._since[keys[0], asset], asset, min(group_of[key]))
+            (not self.founded(key, asset), asset, min(group_of[key]))
             for asset, keys in self.lost.items()
             for key in keys
         ]
@@ -71,3 +71,7 @@ class NaiveRegister:
         # Each side is a former asset of its own, and the id stays with the side that had it first.
         leaving = rest if self._since[key, asset] < self._since[rest[0], asset] else [key]
         self.deliver(self.facts, self.asset | dict.fromkeys(leaving, -asset))
+
+    def founded(self, key: Key, asset: int) -> bool:
+        """Whether no record held this merged id before this one."""
+        return self._since[key, asset] == self._since[self.lost[asset][0], asset]

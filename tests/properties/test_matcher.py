@@ -41,8 +41,8 @@ def placed(facts: Facts, past: NaiveRegister, decisions: list[tuple], model: Mod
         .join(now.changes_since(before), on="record", how="left", maintain_order="left")
         .with_columns(former="was", loosened=False, senior=False)
     )
-    lost = [(number[key], asset, at == 0) for asset, keys in past.lost.items() for at, key in enumerate(keys)]
-    concerned = [(decision, number[key], None, side) for decision, key, side in decisions]
+    lost = [(number[key], asset, past.founded(key, asset)) for asset, keys in past.lost.items() for key in keys]
+    concerned = [(decision, number[key], None, side, False) for decision, key, side in decisions]
     placement = place(
         now,
         history,
