@@ -63,7 +63,7 @@ def chaos(folder, store, seed, tenants=20, sources=10):
 
         workers = [start() for _ in range(4)]
         while running := [worker for worker in workers if worker.poll() is None]:
-            time.sleep(chance.uniform(1, 5))
+            time.sleep(chance.uniform(2, 8))
             if (doomed := chance.choice(running)).poll() is None and len(running) == 4:
                 doomed.kill()
                 doomed.wait()

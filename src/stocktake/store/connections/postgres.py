@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -32,6 +33,12 @@ _SESSION = (
 )
 
 
+@cache
+def _database(url: str) -> adbc.AdbcDatabase:
+    """Holds no connection. It is kept because the driver reads every column of every tenant to make one."""
+    return adbc_driver_postgresql.connect(url)
+
+
 class Postgres:
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
@@ -41,8 +48,7 @@ class Postgres:
         )
         self._listener: psycopg.Connection | None = None
         with self._reported("cannot be reached"):
-            self._database = adbc_driver_postgresql.connect(self._url)
-            self._connection = adbc.AdbcConnection(self._database)
+            self._connection = adbc.AdbcConnection(_database(self._url))
         for setting in _SESSION:
             self.execute(f"set {setting}", {})
 
@@ -141,7 +147,6 @@ class Postgres:
     def close(self) -> None:
         with suppress(adbc.Error):
             self._connection.close()
-            self._database.close()
         if self._listener:
             self._listener.close()
 
