@@ -36,7 +36,8 @@ _SESSION = (
 @cache
 def _database(url: str) -> adbc.AdbcDatabase:
     """Holds no connection. It is kept because the driver reads every column of every tenant to make one."""
-    return adbc_driver_postgresql.connect(url)
+    database: adbc.AdbcDatabase = adbc_driver_postgresql.connect(url)
+    return database
 
 
 class Postgres:
