@@ -61,15 +61,28 @@ def spans(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
 def gather(values: pl.Series, at: Ints) -> pl.Series:
     """The values at the positions, and null for NONE."""
     if not values.count() or (len(at) and at[0] == NONE and at.max() == NONE):
-        return values.clear(len(at))  # It takes no room.
-    return values.gather(pl.Series(at).cast(pl.UInt32, strict=False))
+        return nulls(values, len(at))
+    # Indexing skips the query engine, which `Series.gather` starts for each call.
+    return values[pl.Series(at).cast(pl.UInt32, strict=False)]
+
+
+def filtered(rows: pl.DataFrame, keep: Bools) -> pl.DataFrame:
+    """Column by column, which for a narrow frame takes a fraction of the time of a query."""
+    mask = pl.Series(keep)
+    return pl.DataFrame([column.filter(mask) for column in rows])
+
+
+def nulls(like: pl.Series, size: int) -> pl.Series:
+    """They take no room."""
+    return pl.Series(like.name, [None], like.dtype).new_from_index(0, size)
 
 
 def positions(ids: Ints, wanted: pl.Series) -> Ints:
     """Where each wanted id stands among distinct `ids`, or NONE."""
     if not (len(ids) and wanted.count()):
         return np.full(len(wanted), NONE)
-    asked, size = wanted.fill_null(NONE).to_numpy(), int(ids.max(initial=0)) + 2
+    asked = (wanted.fill_null(NONE) if wanted.has_nulls() else wanted).to_numpy()
+    size = int(ids.max(initial=0)) + 2
     if 50 * (len(ids) + len(asked)) < size:
         order = np.argsort(ids)
         at: Ints = order[np.searchsorted(ids, asked, sorter=order).clip(max=len(ids) - 1)]
@@ -107,8 +120,8 @@ def first_occurrences(values: pl.Series | pl.DataFrame) -> Ints:
     first[position] = np.repeat(position[starts], np.diff(starts, append=rows.height))
     # A hash is no proof: values that only collided are coded again, by their text.
     is_repeat = first != everyone
-    earlier = rows.gather(first[is_repeat])
-    differ = [ours.ne_missing(theirs).to_numpy() for ours, theirs in zip(rows.filter(is_repeat), earlier, strict=True)]
+    earlier = first[is_repeat]
+    differ = [ours.ne_missing(gather(rows[ours.name], earlier)).to_numpy() for ours in filtered(rows, is_repeat)]
     if np.any(differ):
         collided = np.flatnonzero(is_repeat)[np.any(differ, axis=0)]
         strays = rows.gather(collided).with_columns(_at=collided)

@@ -21,9 +21,9 @@ def clean(texts: pl.Series, field: Field) -> tuple[pl.Series, pl.Series]:
     """Each text's form, which is null where it may neither match nor veto, and whether it is a placeholder."""
     lower = texts.str.to_lowercase()
     form = _FORMS[field.compare](lower)
-    placeholder = pl.repeat(False, len(texts), eager=True)
-    if field.compare:
-        placeholder = _is_any(lower, AS_WRITTEN[field.compare]) | _is_any(form, AS_CLEANED.get(field.compare, []))
+    placeholder = _is_any(lower, AS_WRITTEN[field.compare]) if field.compare else pl.Series(np.zeros(len(texts), bool))
+    if field.compare in AS_CLEANED:
+        placeholder |= _is_any(form, AS_CLEANED[field.compare])
     if field.placeholders:
         placeholder |= _is_listed(lower, form, field.placeholders, field.compare)
     if field.not_placeholders:
@@ -77,22 +77,23 @@ def _hex(text: pl.Series, digits: int, tidy: Callable[[pl.Series], pl.Series], u
         return _unless(~unusual.str.contains(pattern), unusual)
 
     form = text.str.replace_all(usual_separator, "", literal=True)
-    unusual = (~form.str.contains(pattern)).arg_true()
-    return form.scatter(unusual, tidied(text.gather(unusual))) if len(unusual) else form
+    if (is_usual := form.str.contains(pattern)).all():
+        return form
+    unusual = (~is_usual).arg_true()
+    return form.scatter(unusual, tidied(text.gather(unusual)))
 
 
 def _uuid(lower: pl.Series) -> pl.Series:
     digits = _hex(lower, 32, lambda text: text.str.replace_all(r"^(urn:)?uuid:|[{} -]", ""), "-")
     if not digits.count():
         return digits
-    at = digits.is_not_null().arg_true()
-    sound = digits.gather(at) if digits.has_nulls() else digits
+    sound = digits.drop_nulls() if digits.has_nulls() else digits
     pairs = sound.cast(pl.Binary).bin.reinterpret(dtype=pl.Array(pl.UInt16, 16)).to_numpy()
     # Firmware and hypervisors disagree on the byte order of the first three groups. The lesser stands for both.
     swapped = np.ascontiguousarray(pairs[:, _OTHER_BYTE_ORDER]).view(np.uint8)
     other = pl.Series(swapped).cast(pl.List(pl.UInt8)).cast(pl.Binary).cast(pl.String)
     lesser = sound.zip_with(sound < other, other)
-    return digits.clone().scatter(at, lesser) if digits.has_nulls() else lesser
+    return digits.clone().scatter(digits.is_not_null().arg_true(), lesser) if digits.has_nulls() else lesser
 
 
 def _mac(lower: pl.Series) -> pl.Series:
@@ -124,7 +125,8 @@ _FORMS: dict[Comparison | None, Callable[[pl.Series], pl.Series]] = {
 
 
 def _is_any(texts: pl.Series, patterns: Iterable[str]) -> pl.Series:
-    return texts.str.contains(f"^(?:{'|'.join(patterns)})$").fill_null(False)
+    found = texts.str.contains(f"^(?:{'|'.join(patterns)})$")
+    return found.fill_null(False) if found.has_nulls() else found
 
 
 def _is_listed(lower: pl.Series, form: pl.Series, listed: tuple[str, ...], compare: Comparison | None) -> pl.Series:
@@ -141,8 +143,10 @@ def _is_listed(lower: pl.Series, form: pl.Series, listed: tuple[str, ...], compa
 
 def _mended(texts: pl.Series, where: pl.Series, mend: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Applies a slow repair to the few values that need it."""
+    if not where.any():
+        return texts
     at = where.arg_true()
-    return texts.clone().scatter(at, mend(texts.gather(at))) if len(at) else texts
+    return texts.clone().scatter(at, mend(texts.gather(at)))
 
 
 def _unless(condition: pl.Series, texts: pl.Series) -> pl.Series:

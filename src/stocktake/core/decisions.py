@@ -37,7 +37,7 @@ class Decisions:
     concerned: pl.DataFrame
 
     def of(self, kind: str, table: str) -> pl.DataFrame:
-        return self.made.filter(kind=kind, table=table).sort("id")
+        return self.made.filter(kind=kind, table=table).sort("id") if self.made.height else self.made
 
     def without(self, ids: pl.Series) -> Self:
         gone = ids.implode()
@@ -73,7 +73,8 @@ class Decisions:
         return later.filter(pl.col("part") != meant).select(CONCERNED.names()).unique()
 
     def ignored(self, table: str) -> frozenset[tuple[str, str]]:
-        return frozenset(self.of("ignore", table).select("field", "value").iter_rows())
+        ignored = self.of("ignore", table)
+        return frozenset(zip(ignored["field"], ignored["value"], strict=True))
 
 
 def past_after_split(members: pl.DataFrame) -> pl.DataFrame:

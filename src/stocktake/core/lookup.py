@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from stocktake.config.model import MANUAL, Source, Table
-from stocktake.core.arrays import NONE, positions
+from stocktake.core.arrays import NONE, nulls, positions
 from stocktake.core.keys import composite_key, dormant, is_unique, unique_key
 from stocktake.core.lookup_values import attributes, updates
 
@@ -32,7 +32,10 @@ class Lookup:
         defaults = [
             name for name, spec in self.table.own_fields.items() if name not in self.table.unique + self.table.key
         ]
-        self.rows = self.rows.with_columns(pl.when(pl.col(f"_by_{name}").is_not_null()).then(name) for name in defaults)
+        if self.rows.height:
+            self.rows = self.rows.with_columns(
+                pl.when(pl.col(f"_by_{name}").is_not_null()).then(name) for name in defaults
+            )
 
     def reopen(self) -> None:
         """After a change of rules the best claim overrules what a row holds. Negated, a source ranks below all."""
@@ -118,17 +121,21 @@ class Lookup:
         self.reassigned += found["by_unique"].filter(is_free).to_list()
         return found.with_columns(by_unique=pl.when(~is_free).then(row))
 
-    def _keyed(self, claims: pl.DataFrame) -> pl.DataFrame:
+    def with_keys(self, claims: pl.DataFrame) -> pl.DataFrame:
+        """Claims that are both admitted and found need their keys spelled only once."""
         unique = unique_key(pl.col(self.table.unique[0])) if self.table.unique else pl.lit(None, pl.String)
-        keys = claims.with_columns(_unique=unique, _composite=composite_key(self.table))
+        return claims.with_columns(_unique=unique, _composite=composite_key(self.table))
+
+    def _keyed(self, claims: pl.DataFrame) -> pl.DataFrame:
+        keys = claims if "_unique" in claims.columns else self.with_keys(claims)
         found = keys.select(unique="_unique", composite="_composite").with_row_index("claim")
         return found.with_columns(
             by_unique=self._rows_of(found["unique"]), by_composite=self._rows_of(found["composite"])
         )
 
     def _rows_of(self, keys: pl.Series) -> pl.Series:
-        if not keys.count():
-            return keys.cast(pl.Int64)
+        if not (keys.count() and self.keys.height):
+            return nulls(self.keys["row"], len(keys))
         return keys.to_frame("key").join(self.keys, on="key", how="left", maintain_order="left")["row"]
 
     def _has_unique(self, row: pl.Expr, candidates: pl.Series) -> pl.Expr:
@@ -176,6 +183,8 @@ class Lookup:
         new = found.filter(
             pl.col("composite").is_not_null(), pl.col("by_composite").is_null(), bare | pl.col("row").is_not_null()
         )
+        if not new.height:
+            return found.with_columns(row=pl.when(bare).then("by_composite").otherwise("row"))
         subjects = (
             new.with_columns(former=pl.when(bare).then("former"), may_insert=bare & pl.col("may_insert"))
             .group_by("composite")

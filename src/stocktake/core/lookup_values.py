@@ -43,6 +43,8 @@ def updates(
         better &= respelled  # It may have come by a further address, which must not replace the main one.
     withdraws = pl.lit(direct and trust.authority is None) & (_HOLDER.abs() == _SOURCE)
     said = said.filter(pl.when(_VALUE.is_null()).then(withdraws).otherwise(_HELD.is_null() | better))
+    if not said.height:
+        return said
     said = said.sort(_VALUE.is_null(), ours, maintain_order=True).unique("id", keep="first")
     if is_text and not direct:
         said = said.with_columns(value=pl.when(respelled, _HOLDER >= 0).then(_HELD).otherwise(_VALUE))

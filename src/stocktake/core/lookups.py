@@ -98,7 +98,7 @@ class Trail:
         if not asks.any():
             self._keys = keys.with_columns(pl.lit(None, pl.Int64).alias(id_field))
             return
-        claims = keys.filter(asks)
+        claims = lookup.with_keys(keys.filter(asks))
         if "_source" in claims.columns:
             lookup.admit(lookup.allowed(claims if reference.is_place else self._with_inner_ids(claims, lookup.table)))
         found, at = lookup.find(claims), np.where(asks.to_numpy(), np.cumsum(asks.to_numpy()) - 1, NONE)

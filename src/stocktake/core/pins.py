@@ -10,6 +10,8 @@ from stocktake.parsing.types import from_text, parse_literal
 
 def with_defaults(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     defaults = {name: field for name, field in table.own_fields.items() if field.default is not None}
+    if not defaults:
+        return rows
     return rows.with_columns(
         pl.coalesce(name, pl.lit(parse_literal(field.default or "", field.type)).first())
         for name, field in defaults.items()

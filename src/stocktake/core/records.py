@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from stocktake.config.model import Source, Table
-from stocktake.core.arrays import Bools, Ints, gather, positions
+from stocktake.core.arrays import Bools, Ints, filtered, gather, nulls, positions
 from stocktake.parsing.types import DTYPES
 
 LIVE, QUIET, GONE = range(3)
@@ -62,7 +62,7 @@ class Records:
             sources |= part.sources
             indexes.append(part.index)
             for name, said in part.statements.items():
-                statements.setdefault(name, []).append(said.with_columns(pl.col("at") + offset))
+                statements.setdefault(name, []).append(_renumbered(said, said["at"].to_numpy() + offset))
             offset += len(part)
         # Popped, so that only one field is held twice at a time.
         joined = {name: pl.concat(statements.pop(name), rechunk=True) for name in list(statements)}
@@ -102,15 +102,16 @@ class Records:
     def forms(self, name: str) -> pl.DataFrame:
         """Rows of `at` and `form` for the values of a field that can be compared."""
         said = self.said(name)
-        form = pl.col("form") if "form" in said.columns else pl.col("value").cast(pl.String).str.to_lowercase()
-        return said.select("at", form=form).drop_nulls()
+        form = said["form"] if "form" in said.columns else said["value"].cast(pl.String).str.to_lowercase()
+        forms = pl.DataFrame({"at": said["at"], "form": form})
+        return forms.drop_nulls() if form.has_nulls() else forms
 
     def values(self, name: str, at: Ints, *, sound: bool = False) -> pl.Series:
         """What the records at these positions say; with `sound`, leaving out doubtful values."""
         said, kind = self.said(name), self.table.field_or_clue(name).type
         if said.is_empty():
-            return pl.Series(name, dtype=DTYPES[kind]).clear(len(at))
-        if "form" in said.columns and (sound or kind == "set"):
+            return nulls(pl.Series(name, dtype=DTYPES[kind]), len(at))
+        if "form" in said.columns and (sound or kind == "set") and said["form"].has_nulls():
             said = said.drop_nulls("form")
         if kind == "set":
             said = said.drop_nulls("value").group_by("at").agg(pl.col("value").sort())
@@ -134,5 +135,9 @@ class Records:
         statements = {}
         for name, said in self.statements.items():
             at = said["at"].to_numpy()
-            statements[name] = said.filter(keep[at]).with_columns(at=position[at[keep[at]]])
-        return type(self)(self.table, self.sources, self.index.filter(keep), statements)
+            statements[name] = _renumbered(filtered(said, keep[at]), position[at[keep[at]]])
+        return type(self)(self.table, self.sources, filtered(self.index, keep), statements)
+
+
+def _renumbered(said: pl.DataFrame, at: Ints) -> pl.DataFrame:
+    return said.clone().replace_column(said.get_column_index("at"), pl.Series("at", at))

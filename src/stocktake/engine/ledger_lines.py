@@ -42,6 +42,8 @@ class Lines:
     @cached_property
     def undone(self) -> dict[str, str]:
         """The digests of the lines whose last load was rolled back."""
+        if self._loader.register.undone.is_empty():
+            return {}
         narrow = replace(DELIVERED, columns={name: DELIVERED.columns[name] for name in ("file", "digest")})
         latest = self._loader.history_of(narrow).filter("original").sort("since").unique("file", keep="last")
         return dict(latest.filter(pl.col("undone")).select("file", "digest").iter_rows())

@@ -17,7 +17,7 @@ from stocktake.errors import SourceError
 from stocktake.sources.delivery import Delivery, Reader
 from stocktake.sources.files import digest
 from stocktake.sources.impressions import first_impressions
-from stocktake.sources.layout import Layout
+from stocktake.sources.layout import Layout, cells_of
 from stocktake.sources.staging import Known, Staging, guard, guard_columns, stage
 from stocktake.store import current, reach, schema
 from stocktake.store.sightings import Sightings
@@ -62,7 +62,7 @@ class Loader:
 
     def history_of(self, table: schema.Stored) -> pl.DataFrame:
         """All versions of the source's lines, each with whether a load wrote it, and whether that is `undone`."""
-        undone = self.store.read(schema.UNDONE)["commit"].implode()
+        undone = self.register.undone.implode()
         loads = self.register.commits.filter(kind="load")["number"].implode()
         since = pl.col("since")
         return self.store.history(table, only=self.mine).with_columns(
@@ -178,7 +178,15 @@ class Loader:
             line = (number, self.number, self.source.name, text)
             self.store.append(schema.LAYOUTS, pl.DataFrame([line], schema.LAYOUTS.columns, orient="row"))
         feed = Feed(self.number, self.source, self.layouts | {number: layout}, number, None, None, 0)
-        self.store.ensure([*feed.stored, schema.sightings(self.number), schema.earlier_sightings(self.number)])
+        varied = [
+            layout.slot(cell, name) or ""
+            for name, mapping in layout.settings.fields.items()
+            if self.table.fields[name].identifies
+            for cell in cells_of(mapping, "text")
+        ]
+        said, *owned = feed.stored
+        sightings = schema.sightings(self.number), schema.earlier_sightings(self.number)
+        self.store.ensure([replace(said, varied=("key", *varied)), *owned, *sightings])
         return feed
 
     def reserve(self, key: str, commit: int) -> int:
@@ -193,7 +201,8 @@ class Loader:
         """Stages the new, changed and dropped records. Returns `record` and `observed_at` of all that are listed."""
         store, known, now = self.store, self.known(), self.register.now
         staged = self._with_record_ids(feed, staging.staged)
-        earlier = known.versions(pl.concat([staged["record"].filter(staged["layout"].is_not_null()), staging.dropped]))
+        superseded = pl.concat([staged["record"].filter(staged["layout"].is_not_null()), staging.dropped])
+        earlier = store.read(feed.said, ["record", "first_seen"], only={"record": superseded})
         first_seen = gather(earlier["first_seen"], positions(earlier["record"].to_numpy(), staged["record"]))
         staged = staged.with_columns(
             gone=False,
@@ -201,8 +210,7 @@ class Loader:
             first_seen=pl.coalesce(first_seen, pl.min_horizontal("observed_at", now)),
             listed_at=now,
         )
-        dropped = earlier.filter(pl.col("record").is_in(staging.dropped.implode()))
-        dropped = dropped.with_columns(
+        dropped = known.versions(staging.dropped).with_columns(
             gone=True, listed_at=pl.lit(self.feed and self.feed.delivered_at, staged["listed_at"].dtype)
         )
         store.write(feed.said, Edit(earlier, staged), commit)

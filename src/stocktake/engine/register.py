@@ -88,9 +88,17 @@ class Register:
     def again(self) -> Register:
         return Register(self.store, self.declared, self.now)
 
+    def learn(self) -> None:
+        """Reads now what each of several threads would otherwise read for itself."""
+        _ = self.commits, self.undone, self.all_tables
+
     @cached_property
     def commits(self) -> pl.DataFrame:
         return self.store.read(schema.COMMITS).sort("number")
+
+    @cached_property
+    def undone(self) -> pl.Series:
+        return self.store.read(schema.UNDONE)["commit"]
 
     @cached_property
     def counters(self) -> dict[str, int]:

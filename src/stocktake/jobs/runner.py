@@ -123,6 +123,8 @@ def _get(site: Site, register: Register, executor: Executor, job: Job, order: Or
         report(load, done)
         return load.error is None
 
+    if names:
+        register.learn()
     threads = len(names) if site.cluster else pl.thread_pool_size() + _WAITING_LOADS
     for step, cause in parallel.flow({step: flows[step] for step in names}, get, max(threads, 1)).items():
         error = (

@@ -205,7 +205,8 @@ class Mapper:
 
 
 def _numbered(values: pl.Series) -> pl.DataFrame:
-    return pl.DataFrame({"at": pl.int_range(len(values), eager=True), "value": values}).drop_nulls()
+    numbered = pl.DataFrame({"at": pl.int_range(len(values), eager=True), "value": values})
+    return numbered.drop_nulls() if values.has_nulls() else numbered
 
 
 def _unreadable(texts: pl.Series, values: pl.Series, kind: str, column: str) -> list[pl.DataFrame]:

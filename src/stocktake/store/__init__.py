@@ -52,6 +52,7 @@ class Store:
         self.database, self._moved_is_fine, self._older_is_fine = database, moved_is_fine, older_is_fine
         self.outbox_if: str | None = None
         """The condition under which a change of the register writes an entry to the outbox."""
+        self.columns: dict[str, dict[str, pl.DataType]] = {}
         listing = self._listing()
         # Before anything else is read, since another format may hold anything.
         self._check(self.counters() if COUNTERS.name in listing["table_name"] else {})
@@ -94,7 +95,7 @@ class Store:
     def ensure(self, tables: Iterable[Stored]) -> None:
         """Adds the tables and columns that are missing. Nothing is ever dropped."""
         tables = [*FIXED, ERASED, *tables]
-        if self._statements(tables):
+        if self._statements(tables) and not self.database.in_transaction:
             self.refresh()
         if self._statements(tables):
             with self.database.transaction():
@@ -106,19 +107,25 @@ class Store:
     def create(self, tables: Sequence[Stored]) -> None:
         schema = self.database.address.schema
         # Asked first, since even "if not exists" needs a right that the owner of a schema can do without.
-        if self.database.query("select 1 as found from pg_namespace where nspname = $schema", schema=schema).is_empty():
+        found = "select 1 as found from pg_namespace where nspname = $schema"
+        if not (self.columns or self.database.query(found, schema=schema).height):
             self.database.execute(f"create schema {quoted(schema)}")
         for statement in self._statements(tables):
             self.database.execute(statement)
-        self.refresh()
+        made = {table.name: self.columns.get(table.name, {}) for table in tables}
+        for table in tables:
+            made[table.name] = made[table.name] | _missing(table, made[table.name])
+        self.columns = self.columns | made
 
     def _statements(self, tables: Iterable[Stored]) -> list[str]:
         statements = []
         for table in tables:
-            wanted = {table.physical(name): dtype for name, dtype in table.columns.items()}
-            wanted |= _VERSION if table.key else {}
             present = self.columns.get(table.name, {})
-            missing = [f"{quoted(name)} {sql_type(dtype)}" for name, dtype in wanted.items() if name not in present]
+            unpacked = () if present or self.database.address.url else table.varied
+            missing = [
+                f"{quoted(name)} {sql_type(dtype)}{' using compression uncompressed' * (name in unpacked)}"
+                for name, dtype in _missing(table, present).items()
+            ]
             if present:
                 statements += [f"alter table {quoted(table.name)} add column {column}" for column in missing]
             else:
@@ -153,14 +160,16 @@ class Store:
     def _read(
         self, table: Stored, columns: Sequence[str], only: Mapping[str, pl.Series] | None, where: str
     ) -> pl.DataFrame:
-        schema = pl.Schema({name: (_VERSION | table.columns)[name] for name in columns})
-        if only and any(values.is_empty() for values in only.values()):
+        dtypes = _VERSION | table.columns
+        schema = {name: dtypes[name] for name in columns}
+        is_empty = table.name in self.columns and self.database.is_surely_empty(table.name)
+        if is_empty or (only and any(values.is_empty() for values in only.values())):
             return pl.DataFrame(schema=schema)
         frames: dict[str, object] = {}
         conditions = [among(quoted(table.physical(name)), values, frames) for name, values in (only or {}).items()]
         selected = ", ".join(f"{quoted(table.physical(name))} as {quoted(name)}" for name in columns)
         sql = f"select {selected} from {quoted(table.name)} where {' and '.join([*conditions, where])}"
-        return self.database.query(sql, **frames).cast(schema)
+        return _cast(self.database.query(sql, **frames), schema)
 
     def count(self, table: Stored, where: str = "true") -> int:
         in_force = current() if table.key else "true"
@@ -172,7 +181,7 @@ class Store:
         if rows.height:
             # Most of a wide row is empty, and need not travel.
             given = (column for column in rows if column.name in table.columns and column.count())
-            stored = pl.DataFrame([column.cast(table.columns[column.name]) for column in given]).rename(table.physical)
+            stored = pl.DataFrame({table.physical(each.name): each.cast(table.columns[each.name]) for each in given})
             stored = stored if since is None else stored.with_columns(since=pl.lit(since, pl.Int64))
             self.database.append(table.name, stored, table.physical_indexes)
 
@@ -216,9 +225,12 @@ class Store:
 
     def take(self, name: str, count: int = 1) -> int:
         """The first of the next `count` numbers of a counter, which never rewinds."""
-        first = self.counter(name)
-        self.set_counters({name: first + count} if count else {})
-        return first
+        taken = self.database.query(
+            f"update {COUNTERS.name} set next = next + {count:d} where name = $name returning next", name=name
+        )
+        if taken.is_empty() and count:
+            self.append(COUNTERS, pl.DataFrame([(name, 1 + count)], COUNTERS.columns, orient="row"))
+        return int(taken.item()) - count if taken.height else 1
 
     def set_counters(self, counters: Mapping[str, int]) -> None:
         if counters:
@@ -248,6 +260,15 @@ class Store:
         if self.outbox_if and kind == _CONSOLIDATION:
             entry = f'insert into {OUTBOX.name} ("commit", "at") select {number:d}, now()'
             self.database.execute(f"{entry} where {self.outbox_if}")
+
+
+def _missing(table: Stored, present: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
+    wanted = {table.physical(name): dtype for name, dtype in table.columns.items()} | (_VERSION if table.key else {})
+    return {name: dtype for name, dtype in wanted.items() if name not in present}
+
+
+def _cast(rows: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:
+    return rows if rows.dtypes == list(schema.values()) else rows.cast(pl.Schema(schema))
 
 
 def _by_table(listing: pl.DataFrame) -> dict[str, dict[str, pl.DataType]]:

@@ -51,7 +51,7 @@ class Database:
     def __init__(self, connection: Connection, address: Address, on_wait: Callable[[], None]) -> None:
         self.connection, self.address, self._on_wait = connection, address, on_wait
         self._statement, self._writer = RLock(), RLock()
-        self._in_transaction = False
+        self.in_transaction = False
 
     def query(self, sql: str, /, **parameters: object) -> pl.DataFrame:
         with self._statement:
@@ -69,6 +69,10 @@ class Database:
     def append(self, table: str, rows: pl.DataFrame, indexes: tuple[str, ...] = ()) -> None:
         with self._statement:
             self.connection.append(table, rows, indexes)
+
+    def is_surely_empty(self, table: str) -> bool:
+        with self._statement:
+            return self.connection.is_surely_empty(table)
 
     def index(self, tables: tuple[str, ...], columns: tuple[str, ...]) -> None:
         with self._statement:
@@ -121,10 +125,10 @@ class Database:
 
     @contextmanager
     def _transaction(self, lock: str | None, *, commit: bool) -> Iterator[None]:
-        if self._in_transaction:
+        if self.in_transaction:
             yield
             return
-        self._in_transaction = True
+        self.in_transaction = True
         try:
             self._begin(lock)
             yield
@@ -145,7 +149,7 @@ class Database:
 
     def _end(self, *, commit: bool) -> None:
         with self._statement:
-            self._in_transaction = False
+            self.in_transaction = False
             self.connection.end(commit)
 
     def shared(self, *, patient: bool = False) -> AbstractContextManager[None]:

@@ -36,6 +36,8 @@ class Stored:
     kept_as: dict[str, str] = field(default_factory=dict)
     indexes: tuple[str, ...] = ()
     """The columns by which a few rows are looked for among very many."""
+    varied: tuple[str, ...] = ()
+    """Texts that hardly repeat, such as serials. Compressing them is slow both ways, and saves little."""
 
     @property
     def physical_indexes(self) -> tuple[str, ...]:
@@ -250,6 +252,7 @@ def parts(table: Table) -> dict[Part, Stored]:
         "members": (MEMBER, ("record",)),
     }
     indexes = _INDEXES | ({"rows": ("id", table.owner_id)} if table.belongs_to else {})
+    varied = tuple(kept_as[name] for name, each in table.own_fields.items() if each.identifies and each.type == "text")
     if table.hangs:
         kept: tuple[Part, ...] = ("rows",) if table.belongs_to else ("rows", "members") * (table.name == RELATIONSHIPS)
         shapes = {part: shapes[part] for part in kept}
@@ -267,6 +270,7 @@ def parts(table: Table) -> dict[Part, Stored]:
             key,
             kept_as if part in ("rows", "unpinned") else {},
             indexes.get(part, ()),
+            varied if part == "rows" else (),
         )
         for part, (columns, key) in shapes.items()
     }

@@ -17,6 +17,9 @@ class Connection(Protocol):
     def append(self, table: str, rows: pl.DataFrame, indexes: tuple[str, ...]) -> None:
         """Adds rows in bulk. A database that needs indexes makes sure of those on the named columns."""
 
+    def is_surely_empty(self, table: str) -> bool:
+        """Whether it is known, without asking the database, that the table has no rows."""
+
     def index(self, tables: tuple[str, ...], columns: tuple[str, ...]) -> None:
         """A database that needs indexes makes sure of these, on those of the tables that are large."""
 

@@ -5,10 +5,23 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-_ROW_GROUP = 122_880
+from stocktake.store.sql import literal
+
+STORE = "store"
+"""The name under which the register's file is attached."""
+_ROW_GROUP = 30_720
+"""A quarter of the usual. One thread writes each group, and a query for a few rows unpacks all of theirs."""
 
 
-def open_duckdb(file: Path | str) -> duckdb.DuckDBPyConnection:
+def open_store(file: Path) -> duckdb.DuckDBPyConnection:
+    """The size of row groups can be given only when attaching."""
+    connection = open_duckdb(":memory:", enable_external_access=True, temp_directory=f"{file}.tmp")
+    connection.execute(f"attach {literal(str(file))} as {STORE} (type duckdb, row_group_size {_ROW_GROUP})")
+    connection.execute("set global enable_external_access = false")
+    return connection
+
+
+def open_duckdb(file: Path | str, **otherwise: str | bool) -> duckdb.DuckDBPyConnection:
     settings: dict[str, str | bool | int | float | list[str]] = {
         # DuckDB would otherwise fetch extensions from the network, and read files and Python's variables as tables.
         "autoinstall_known_extensions": False,
@@ -21,7 +34,7 @@ def open_duckdb(file: Path | str) -> duckdb.DuckDBPyConnection:
         # A large write goes to the file as it comes, instead of being held a second time.
         "write_buffer_row_group_count": 1,
     }
-    connection = duckdb.connect(file, config=settings)
+    connection = duckdb.connect(file, config=settings | otherwise)
     connection.execute("set global timezone = 'UTC'")
     return connection
 
@@ -30,8 +43,8 @@ class Batches:
     """A frame in pieces, which DuckDB reads in parallel and without needing PyArrow."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
-        pieces = [piece.rechunk() for piece in frame.iter_slices(_ROW_GROUP)] or [frame]
-        self._rows = pl.concat(pieces).to_struct()
+        # Joined last, or a column of one literal would make Polars copy all into one piece.
+        self._rows = pl.concat([piece.rechunk().to_struct() for piece in [*frame.iter_slices(_ROW_GROUP)] or [frame]])
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.__arrow_c_stream__(requested_schema)

@@ -1,6 +1,7 @@
 """The embedded database: one DuckDB file, which one process holds and all its threads share."""
 
 import contextlib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,18 +14,27 @@ import polars as pl
 from filelock import FileLock, Timeout
 
 from stocktake.errors import ConnectionLostError, StoreError
-from stocktake.store.connections.duck import Batches, open_duckdb
+from stocktake.store.connections.duck import STORE, Batches, open_store
 from stocktake.store.sql import quoted
 
 _held: dict[Path, _File] = {}
 _holding = Lock()
+_ADDS_NO_ROWS = re.compile(r'\s*select\b[^;]*$|create table "\w+" \([^;]*$')
+_PLAIN = (pl.String, pl.Int32, pl.Int64, pl.Boolean, pl.Datetime("us", "UTC"))
+"""One row of these goes as parameters, in half the time that it takes as Arrow."""
 
 
 class _File:
     def __init__(self, path: Path, lock: FileLock) -> None:
-        self.path, self.lock, self.root = path, lock, open_duckdb(path)
+        self.path, self.lock, self.root = path, lock, open_store(path)
+        filled = self.root.execute("select table_name from duckdb_tables() where estimated_size > 0").fetchall()
+        self.may_have_rows = {name for (name,) in filled}
+        """The tables that had any, and every word of each statement since that could have added some."""
         self.connections: list[Embedded] = []
         self.locks: defaultdict[str, Lock] = defaultdict(Lock)
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        return self.root.cursor().execute(f"use {STORE}")
 
 
 def hold(path: Path) -> Embedded | None:
@@ -47,7 +57,7 @@ def hold(path: Path) -> Embedded | None:
 
 class Embedded:
     def __init__(self, file: _File) -> None:
-        self._file, self._cursor = file, file.root.cursor()
+        self._file, self._cursor = file, file.cursor()
         self._locks: list[Lock] = []
         self._lasting: set[str] = set()
         self._inbox: SimpleQueue[str] | None = None
@@ -56,7 +66,9 @@ class Embedded:
         file.connections.append(self)
 
     @contextmanager
-    def _bound(self, parameters: Mapping[str, object]) -> Iterator[dict[str, object] | None]:
+    def _bound(self, sql: str, parameters: Mapping[str, object]) -> Iterator[dict[str, object] | None]:
+        if not _ADDS_NO_ROWS.match(sql):
+            self._file.may_have_rows.update(re.findall(r"\w+", sql.lower()))
         frames = {name: Batches(value) for name, value in parameters.items() if isinstance(value, pl.DataFrame)}
         try:
             with self._busy:
@@ -73,18 +85,25 @@ class Embedded:
 
     def query(self, sql: str, parameters: Mapping[str, object], latest: bool = False) -> pl.DataFrame:
         with (
-            self._bound(parameters) as values,
-            self._file.root.cursor() if latest else contextlib.nullcontext(self._cursor) as cursor,
+            self._bound(sql, parameters) as values,
+            self._file.cursor() if latest else contextlib.nullcontext(self._cursor) as cursor,
         ):
             return pl.DataFrame(cursor.sql(sql, params=values))
 
     def execute(self, sql: str, parameters: Mapping[str, object]) -> None:
-        with self._bound(parameters) as values:
+        with self._bound(sql, parameters) as values:
             self._cursor.execute(sql, values)
 
     def append(self, table: str, rows: pl.DataFrame, indexes: tuple[str, ...]) -> None:
-        columns = ", ".join(map(quoted, rows.columns))
-        self.execute(f"insert into {quoted(table)} ({columns}) select * from appended", {"appended": rows})
+        insert = f"insert into {quoted(table)} ({', '.join(map(quoted, rows.columns))})"
+        if rows.height == 1 and all(dtype in _PLAIN for dtype in rows.dtypes):
+            values = {f"v{at}": value for at, value in enumerate(rows.row(0))}
+            self.execute(f"{insert} values ({', '.join(f'${name}' for name in values)})", values)
+        else:
+            self.execute(f"{insert} select * from appended", {"appended": rows})
+
+    def is_surely_empty(self, table: str) -> bool:
+        return table.isidentifier() and table.islower() and table not in self._file.may_have_rows
 
     def index(self, tables: tuple[str, ...], columns: tuple[str, ...]) -> None:
         """DuckDB skips what cannot match by each block's least and greatest value."""
@@ -122,7 +141,7 @@ class Embedded:
 
     def use(self, schema: str) -> None:
         with _holding:
-            self.execute(f"create schema if not exists {quoted(schema)}; use {quoted(schema)}", {})
+            self.execute(f"create schema if not exists {STORE}.{quoted(schema)}; use {STORE}.{quoted(schema)}", {})
 
     def signal(self, message: str) -> None:
         for connection in list(self._file.connections):

@@ -104,6 +104,9 @@ class Postgres:
             # Without statistics the planner expects one current row, and its loops take a minute over 4,000.
             self.execute(f"analyze (skip_locked {not is_large}) {quoted(table)}", {})
 
+    def is_surely_empty(self, table: str) -> bool:
+        return False
+
     def _index(self, table: str, column: str) -> None:
         on = f"{quoted(table)} ({quoted(column)}) where {quoted(column)} is not null"
         self.execute(f"create index if not exists {quoted(_index_name(table, column))} on {on}", {})
