@@ -15,6 +15,7 @@ from stocktake.config import load_setup
 from stocktake.config.model import Model
 from stocktake.core.decisions import CONCERNED, DECISION, Decisions
 from stocktake.core.matching import place
+from stocktake.core.matching.evidence import Evidence
 from stocktake.core.matching.identifiers import Identifiers
 from stocktake.core.records import INDEX, Records
 
@@ -44,7 +45,7 @@ def placed(facts: Facts, past: NaiveRegister, decisions: list[tuple], model: Mod
     lost = [(number[key], asset, past.founded(key, asset)) for asset, keys in past.lost.items() for key in keys]
     concerned = [(decision, number[key], None, side, False) for decision, key, side in decisions]
     placement = place(
-        now,
+        Evidence.of(now),
         history,
         pl.DataFrame(lost, {"record": pl.Int64, "row": pl.Int64, "founder": pl.Boolean}, orient="row"),
         pl.DataFrame(schema={"row": pl.Int64, "survivor": pl.Int64}),

@@ -13,7 +13,7 @@ def tune() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts threads for algebra that is never used.
     gc.set_threshold(200_000)  # Importing makes many objects and no garbage.
     # Each step frees large arrays that the next needs again. Reusing them halves the page faults of a run.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:2000,muzzy_decay_ms:0")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:5000,muzzy_decay_ms:0")
     if sys.platform == "linux":
         os.environ.setdefault("POLARS_THP", "1")  # Huge pages.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):

@@ -129,6 +129,12 @@ def first_occurrences(values: pl.Series | pl.DataFrame) -> Ints:
     return first
 
 
+def text_positions(texts: pl.Series, wanted: pl.Series) -> Ints:
+    """Where each wanted text stands among distinct `texts`, or NONE."""
+    first = first_occurrences(pl.concat([texts, wanted], rechunk=True))[len(texts) :]
+    return np.where(first < len(texts), first, NONE)
+
+
 def first_rows(frame: pl.DataFrame) -> tuple[Ints, Ints]:
     """Where each distinct row of texts first occurs, and for each row, the number of its distinct row."""
     code, size, rows = np.zeros(frame.height, np.int64), 1, np.arange(frame.height, dtype=np.int32)
@@ -184,7 +190,8 @@ def connect(left: Ints, right: Ints, size: int) -> tuple[Ints, Ints, Ints]:
     absorbed, through = [root[:0]], [root[:0]]
     edge = np.arange(len(left))
     while (apart := left != right).any():
-        left, right, edge = left[apart], right[apart], edge[apart]
+        if not apart.all():
+            left, right, edge = left[apart], right[apart], edge[apart]
         high, low = np.maximum(left, right), np.minimum(left, right)
         offers = low.astype(np.int64) << 32 | edge
         taken = offers == least(high, offers, size)[high]

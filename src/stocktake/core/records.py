@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from stocktake.config.model import Source, Table
+from stocktake.core import parallel
 from stocktake.core.arrays import Bools, Ints, filtered, gather, nulls, positions
 from stocktake.parsing.types import DTYPES
 
@@ -64,8 +65,8 @@ class Records:
             for name, said in part.statements.items():
                 statements.setdefault(name, []).append(_renumbered(said, said["at"].to_numpy() + offset))
             offset += len(part)
-        # Popped, so that only one field is held twice at a time.
-        joined = {name: pl.concat(statements.pop(name), rechunk=True) for name in list(statements)}
+        # Popped, so that only the fields in hand are held twice.
+        joined = parallel.each(lambda name: pl.concat(statements.pop(name), rechunk=True), statements, rows=offset)
         return cls(table, sources, pl.concat(indexes, rechunk=True), joined)
 
     def __len__(self) -> int:

@@ -11,6 +11,7 @@ from stocktake.config.model import Table
 from stocktake.core.arrays import NONE, gather, positions
 from stocktake.core.lookups import Lookups
 from stocktake.core.matching import place
+from stocktake.core.matching.evidence import Evidence
 from stocktake.core.matching.identifiers import Identifiers, tokens_of_rows
 from stocktake.core.plan import Part, Plan
 from stocktake.core.records import Records
@@ -23,6 +24,11 @@ from stocktake.store import reach
 
 WHOLE_TABLE_SHARE = 0.3
 """When more than this share of the records has changed, finding out what they reach costs more than it saves."""
+
+
+class _Clues(NamedTuple):
+    evidence: Evidence
+    tokens: pl.DataFrame
 
 
 class _Placed(NamedTuple):
@@ -82,9 +88,16 @@ class Matched:
     def match_ahead(self, plan: Plan, aside: Executor) -> None:
         """Matching the whole table needs nothing from the lookup tables, and leaves a core free for them."""
         if self.whole:
-            self._ahead = aside.submit(self._placed, plan, None, None)
+            # The evidence keeps all cores busy by itself, so it is gathered before they begin.
+            self._ahead = aside.submit(self._placed, plan, None, None, self._clues(self.arrived))
 
-    def _placed(self, plan: Plan, rematch: pl.Series | None, revalue: pl.Series | None) -> _Placed | None:
+    def _clues(self, records: Records) -> _Clues:
+        identifiers = Identifiers.of(records, self.ignored)
+        return _Clues(Evidence.of(identifiers), identifiers.tokens())
+
+    def _placed(
+        self, plan: Plan, rematch: pl.Series | None, revalue: pl.Series | None, clues: _Clues | None = None
+    ) -> _Placed | None:
         members, records = self._load(rematch, revalue)
         if not (members.height or len(records)):
             return None
@@ -92,7 +105,8 @@ class Matched:
         in_reach = (
             np.ones(len(records), bool) if rematch is None else was.is_in(rematch.implode()).fill_null(True).to_numpy()
         )
-        placed, merged = self._match(plan, records.take(in_reach), was.filter(in_reach), members, rematch)
+        clues = clues or self._clues(records.take(in_reach))
+        placed, merged = self._match(plan, clues, was.filter(in_reach), members, rematch)
         row = was.clone().scatter(np.flatnonzero(in_reach), placed["row"]) if not in_reach.all() else placed["row"]
         return _Placed(records, was, row, merged)
 
@@ -183,19 +197,20 @@ class Matched:
         return members, self.register.records(self.table, wanted)
 
     def _match(
-        self, plan: Plan, records: Records, former: pl.Series, members: pl.DataFrame, rows: pl.Series | None
+        self, plan: Plan, clues: _Clues, former: pl.Series, members: pl.DataFrame, rows: pl.Series | None
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Plans membership, tokens, merged ids and reviews. Returns the members, and where merged ids lead."""
         name, merged = self.table.name, self._read("merged", None)
+        records, tokens = clues.evidence.records, clues.tokens
         members = members if rows is None else members.filter(pl.col("row").is_in(rows.implode()).fill_null(True))
         if not (len(records) or members.height):
             return members, merged
-        identifiers, old_tokens = Identifiers.of(records, self.ignored), self._read("tokens", rows)
-        tokens = identifiers.tokens()
+        old_tokens = self._read("tokens", rows)
         history = self._history(records, former, members, tokens, old_tokens)
         decided = self.register.decisions.made.filter(pl.col("kind").is_in(["pin", "exempt"]), table=name)["row"]
         lost = reach.lost_ids(self.store, self.table, decided.unique())
-        placed = place(identifiers, history, lost, merged, self.register.decisions, self.register.counters.get(name, 1))
+        next_id = self.register.counters.get(name, 1)
+        placed = place(clues.evidence, history, lost, merged, self.register.decisions, next_id)
         plan.counters[name] = placed.next_id
         plan.edit("members", name, members, placed.members)
         plan.edit("merged", name, merged, placed.merged)

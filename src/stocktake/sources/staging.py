@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from stocktake.config.model import Table
-from stocktake.core.arrays import sorted_by_text
+from stocktake.core.arrays import NONE, gather, positions, run_starts, sorted_by_text, text_positions
 from stocktake.errors import HeldError
 from stocktake.sources.delivery import Delivery
 from stocktake.sources.folding import folded, keeping_fields, restated
@@ -53,7 +54,8 @@ def stage(delivery: Delivery, known: Known, table: Table, now: datetime) -> Stag
     exceptions = rows.filter(pl.col("fault").is_not_null())
     good = (rows.filter(pl.col("fault").is_null()) if exceptions.height else rows).drop("fault")
     if known.records.height:
-        good = good.join(known.records, on="key", how="left", maintain_order="left")
+        at = text_positions(known.records["key"], good["key"])
+        good = good.hstack([gather(column.rechunk(), at) for column in known.records.drop("key")])
     else:
         good = good.hstack(known.records.drop("key").clear(good.height))
     listed = good.with_columns(carried=pl.lit(None, pl.String))
@@ -77,7 +79,8 @@ def stage(delivery: Delivery, known: Known, table: Table, now: datetime) -> Stag
 
     dropped = known.records["record"].clear()
     if delivery.may_drop:
-        absent = known.records.filter(~pl.col("gone"), ~pl.col("record").is_in(listed["record"].drop_nulls().implode()))
+        is_unlisted = positions(listed["record"].drop_nulls().to_numpy(), known.records["record"]) == NONE
+        absent = known.records.filter(~pl.col("gone"), is_unlisted)
         absent = absent if layout.is_whole else absent.filter(pl.col("key").is_in(delivery.excluded.implode()))
         dropped = absent.remove(pl.col("key").is_in(pl.concat([exceptions["key"], delivery.spared]).implode()))[
             "record"
@@ -134,7 +137,7 @@ def _held(trouble: str) -> HeldError:
 
 def _one_row_a_key(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Of a snapshot's rows that share a key, the newest counts. Where nothing orders them, all are exceptions."""
-    if rows["key"].hash().n_unique() == rows.height:
+    if run_starts(np.sort(rows["key"].hash().to_numpy())).all():
         return rows
     repeats = pl.col("key").is_duplicated() & pl.col("key").is_not_null()
     single, repeated = rows.remove(repeats), rows.filter(repeats)

@@ -9,7 +9,6 @@ from stocktake.config.model import MANUAL
 from stocktake.core.arrays import NONE, Ints, gather, marked
 from stocktake.core.decisions import Decisions
 from stocktake.core.matching.evidence import Evidence
-from stocktake.core.matching.identifiers import Identifiers
 from stocktake.core.matching.ids import assign_ids, merged_after
 from stocktake.core.matching.past import Past
 from stocktake.core.matching.reviews import open_reviews
@@ -28,7 +27,7 @@ class Placement:
 
 
 def place(
-    identifiers: Identifiers,
+    evidence: Evidence,
     history: pl.DataFrame,
     lost: pl.DataFrame,
     merged: pl.DataFrame,
@@ -42,8 +41,8 @@ def place(
     `loosened` as in `Past`; and `changed`, `had` and `lost`, which are null for a record that is as it was.
     `lost` has rows of `record`, `row` and `founder` for the ids that ended in merges.
     """
-    records = identifiers.records
-    evidence, constraints = Evidence.of(identifiers), constraints_of(records, decisions)
+    records = evidence.records
+    constraints = constraints_of(records, decisions)
     has_former = history["former"].is_not_null().to_numpy()
     former = np.full(len(records), NONE)
     former_ids, former[has_former] = np.unique(history["former"].drop_nulls().to_numpy(), return_inverse=True)

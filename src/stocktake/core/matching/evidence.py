@@ -30,11 +30,11 @@ class Holdings:
     def high(self) -> Ints:
         return greatest(self.owner, self.value, self.owners)
 
-    @cached_property
-    def shared(self) -> Holdings:
-        """The rows whose value occurs more than once, which are the only ones that can join anything."""
-        keep = np.bincount(self.value, minlength=1)[self.value] > 1
-        return Holdings(self.owner[keep], self.value[keep], self.owners, self.texts)
+    def spanning(self, group: Ints, among: Holdings) -> Holdings:
+        """The rows of `among` whose value lies in several groups, which are the only ones that can join anything."""
+        strays = group.take(among.owner) != group.take(self.owner.take(among.value))
+        keep = marked(among.value[strays], len(self.texts)).take(among.value)
+        return Holdings(among.owner[keep], among.value[keep], self.owners, self.texts)
 
     def of_groups(self, group: Ints, wanted: Bools) -> Holdings:
         """The holdings of the groups of the wanted records."""
@@ -89,8 +89,8 @@ class Clue:
 
     def usable(self, holdings: Holdings, eligible: Bools) -> tuple[Ints, Ints]:
         """The values that may join the eligible records, and the records that hold them."""
-        keep = eligible[holdings.shared.owner]
-        value, record = holdings.shared.value[keep], holdings.shared.owner[keep]
+        keep = eligible[holdings.owner]
+        value, record = holdings.value[keep], holdings.owner[keep]
         if self.one_side is not None:
             keep = marked(value[self.one_side[record]], len(holdings.texts))[value]
             value, record = value[keep], record[keep]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from stocktake.core import parallel
 from stocktake.core.arrays import NONE, Bools, Ints, greatest, least, marked
 from stocktake.core.matching.evidence import Clue, Evidence, Holdings
 from stocktake.core.matching.identifiers import WINDOWS_NAME_LENGTH
@@ -35,8 +36,9 @@ MOST_PAIRED = 50
 def open_reviews(evidence: Evidence, match: Match, row: Ints, constraints: Constraints) -> pl.DataFrame:
     """One line for each review and each row that it concerns."""
     asker = _Asker(evidence, match, row)
-    between = [*asker.refusals(), *asker.truncated_names()]
-    within = [*asker.conflicts(), *asker.held_by_the_past()]
+    topics = (asker.conflicts, asker.held_by_the_past, asker.refusals, asker.truncated_names)
+    conflicts, renamed, refused, cut = parallel.each(lambda topic: list(topic()), topics, rows=len(row)).values()
+    between, within = [*refused, *cut], [*conflicts, *renamed]
     unanswered = _not_kept_apart(_stack(between), row, constraints)
     return pl.concat([unanswered, _stack(within)]).sort("subject", "row")
 
@@ -73,7 +75,7 @@ class _Asker:
                     yield self._described(clue, step, found.join(new, on="code", how="semi"))
 
     def _refused(self, clue: Clue, step: Holdings) -> pl.DataFrame:
-        value, record = clue.usable(step, self.present & (self.listed | clue.rule.strong))
+        value, record = clue.usable(self.match.unsettled[step], self.present & (self.listed | clue.rule.strong))
         member, size = self.match.group[record], len(step.texts)
         parted = (least(value, member, size) < greatest(value, member, size))[value]
         value, record = value[parted], record[parted]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stocktake.config.model import Rule
+from stocktake.core import parallel
 from stocktake.core.arrays import NONE, Bools, Ints
 from stocktake.core.matching.evidence import Clue, Evidence, Holdings
 from stocktake.core.matching.groups import Joined, join
@@ -53,6 +54,8 @@ class Match:
     links: Links
     refusals: dict[Holdings, dict[str, Ints]]
     """For each step, the values that it last refused, by reason."""
+    unsettled: dict[Holdings, Holdings]
+    """For each step, at least those of its rows whose value lies in several groups."""
 
 
 def differ_in(rule: Rule) -> str:
@@ -67,6 +70,7 @@ class Matcher:
         self.by_source = told_apart(evidence)
         self.strong = [differing(differ_in(clue.rule), clue.values) for clue in evidence.strong]
         self.refusals: dict[Holdings, dict[str, Ints]] = {}
+        self.unsettled = {step: step for clue in (*evidence.strong, *evidence.weak) for step in clue.steps}
 
     def match(self, past: Past) -> Match:
         size = len(self.state)
@@ -74,15 +78,21 @@ class Matcher:
         merged = join(np.arange(size), *self.constraints.merged, [])
         links.add(BY_A_PERSON, merged)
         group = self._strong_steps(merged.group, links)
+        self._narrow(self.evidence.weak, group)
         proven = self._weak_steps(group, self.state == LIVE, links)
+        self._narrow(self.evidence.weak, proven)
         without_past = group = self._weak_steps_again(proven)
         heirs = np.full(0, NONE)
         if (past.former != NONE).any():
             group, heirs = self._rejoined(proven, past)
             group = self._weak_steps_again(group)
-        return Match(
-            self._settled(proven, group, past.dependent), heirs, merged.group, without_past, links, self.refusals
-        )
+        group = self._settled(proven, group, past.dependent)
+        return Match(group, heirs, merged.group, without_past, links, self.refusals, self.unsettled)
+
+    def _narrow(self, clues: list[Clue], group: Ints) -> None:
+        """Nothing parts these groups again, so a value that lies within one needs no further look."""
+        steps = [step for clue in clues for step in clue.steps]
+        self.unsettled |= parallel.each(lambda step: step.spanning(group, self.unsettled[step]), steps, rows=len(group))
 
     def vetoes(self, clue: Clue, step: Holdings, outranked_by: int | None = None) -> list[Veto]:
         """What may refuse a step's joins. Only the first `outranked_by` strong rules veto on their own."""
@@ -100,7 +110,7 @@ class Matcher:
     def _step(self, group: Ints, clue: Clue, eligible: Bools, links: Links | None, rank: int | None = None) -> Ints:
         for step in clue.steps:
             vetoes = self.vetoes(clue, step, rank)
-            joined = join(group, *clue.usable(step, eligible), vetoes)
+            joined = join(group, *clue.usable(self.unsettled[step], eligible), vetoes)
             self.refusals[step] = {veto.reason: joined.refused[joined.veto == at] for at, veto in enumerate(vetoes)}
             if links:
                 links.add(clue.rule.name, joined)
@@ -108,8 +118,10 @@ class Matcher:
         return group
 
     def _strong_steps(self, group: Ints, links: Links) -> Ints:
+        self._narrow(self.evidence.strong, group)
         for rank, clue in enumerate(self.evidence.strong):
             group = self._step(group, clue, self.state != GONE, links, rank)
+        self._narrow(self.evidence.strong, group)
         for clue in self.evidence.strong:
             group = self._step(group, clue, np.ones(len(group), bool), links)
         return group
@@ -131,6 +143,8 @@ class Matcher:
 
     def _settled(self, proven: Ints, group: Ints, dependent: Bools) -> Ints:
         """Feeds the result back in as the past until it holds, so that the next run has nothing left to change."""
+        if np.array_equal(proven, group):
+            return group
         nobody = np.zeros(len(group), bool)
         intact = np.logical_or.reduce([nobody, *(clue.values.high >= 0 for clue in self.evidence.strong)])
         for _ in range(MOST_PASSES):

@@ -42,14 +42,24 @@ class Proposals:
         number[roots] = np.arange(len(roots))
         return records, number[self.group[records]], number[self.member], len(roots)
 
+    @cached_property
+    def _group_of_each(self) -> Ints:
+        """As `local` numbers them. Records that are not involved share one more."""
+        records, group, _, groups = self.local
+        numbers = np.full(len(self.group), groups, np.int32)
+        numbers[records] = group
+        return numbers
+
     def might_differ(self, holdings: Holdings) -> Bools:
         """False where at most one group has values, or there is only one value among them all."""
         records, group, member, groups = self.local
-        high = greatest(group, holdings.high[records], groups)[member]
+        if is_sparse := len(holdings.owner) < len(records):
+            group = self._group_of_each.take(holdings.owner)
+        high = greatest(group, holdings.value if is_sparse else holdings.high[records], groups + 1)[member]
         several = np.bincount(self.proposal[high >= 0], minlength=self.count) > 1
         if not several.any():
             return several
-        low = least(group, holdings.low[records], groups)[member]
+        low = least(group, holdings.value if is_sparse else holdings.low[records], groups + 1)[member]
         return several & (least(self.proposal, low, self.count) < greatest(self.proposal, high, self.count))
 
 
@@ -62,6 +72,7 @@ class Veto:
 def first_veto(vetoes: Sequence[Veto], proposals: Proposals) -> Ints:
     """For each proposal, the position of the first veto that refuses it, or `len(vetoes)`."""
     verdict = np.full(proposals.count, len(vetoes))
+    _ = proposals.local  # Or each thread would work it out for itself.
     refusals = parallel.each(lambda veto: veto.refuses(proposals), vetoes, rows=len(proposals.member))
     for position in reversed(range(len(vetoes))):
         verdict[refusals[vetoes[position]]] = position
