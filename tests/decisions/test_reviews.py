@@ -68,3 +68,12 @@ def test_an_ignored_strong_value_joins_nothing_from_then_on(bench):
     bench.project.answer("ignore", rule="serial")
     assert bench.run(books="key,serial | k,sys001", scan="key,serial | s,SYS001").reviews == 0
     assert len(bench.groups()) == 4
+
+
+def test_ignoring_a_value_reads_only_the_records_in_its_reach(bench):
+    bench.run(agent="key,asset_tag,serial | a,T-1,SYS001 | b,T-2,SYS001 | c,T-3,CCC333")
+    job = bench.project.answer("ignore", rule="serial").job
+    steps = bench.project.jobs.show(job).steps
+    assert steps.filter(step="begin")["rows"].item() == 0
+    assert bench.run().reviews == 0
+    assert bench.project.verify() == []

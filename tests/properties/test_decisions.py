@@ -1,11 +1,15 @@
 """No load breaks what a person decided, or gives an id to another thing."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
 import pytest
-from properties.registers import asset_of, copied
+from properties.registers import assert_same, asset_of, copied, tables
 from properties.story import Story
+
+from stocktake.explain import reviews
 
 pytestmark = pytest.mark.slow
 
@@ -43,3 +47,17 @@ def test_an_id_is_never_given_to_another_thing(story: Story) -> None:
         for asset, records in held.items():
             assert asset > highest or records & last_held[asset], (step.name, asset)
         last_held |= held
+
+
+@pytest.mark.parametrize("rule", ["serial", "uuid", "mac", "hostname"])
+def test_ignoring_values_gives_what_deriving_everything_would(story: Story, tmp_path: Path, monkeypatch, rule) -> None:
+    last = story.steps[-1]
+    shared = last.tables["reviews"].filter(pl.col("kind").is_in(["ambiguous", "refused", "truncated"]), rule=rule)
+    asked = shared["id"].sort()[::2].to_list()
+    assert asked
+    in_reach, whole = copied(last.after, tmp_path / "in reach"), copied(last.after, tmp_path / "whole")
+    in_reach.answer("ignore", *asked)
+    ignoring = reviews._ignoring
+    monkeypatch.setattr(reviews, "_ignoring", lambda *given: replace(ignoring(*given), full=True))
+    whole.answer("ignore", *asked)
+    assert_same(tables(in_reach), tables(whole), rule)

@@ -113,3 +113,31 @@ def test_a_store_of_a_later_format_is_refused(store):
         store.set_counters({"(format)": 99})
     with pytest.raises(StoreError, match="format 99"):
         Store(store.database)
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_a_single_row_comes_back_as_it_was_written(store, text):
+    row = things(id=[2**53 + 1], text=[text], boolean=[False], time=[datetime(2026, 3, 29, 1, 30, 0, 123456, UTC)])
+    add(store, row)
+    assert store.read(THINGS).equals(row)
+
+
+@pytest.mark.parametrize(
+    "insert",
+    [
+        "insert into _things (id, since) values (1, 1)",
+        'INSERT INTO "_things" (id, since) VALUES (1, 1)',
+        "with one as (select 1 as id) insert into _THINGS (id, since) select id, 1 from one",
+        "select 1; insert into _things (id, since) values (1, 1)",
+    ],
+)
+def test_a_table_that_was_empty_shows_what_another_connection_has_added(bench, store, insert):
+    assert store.read(THINGS).is_empty()
+    with bench.site().opened() as other:
+        other.database.execute(insert)
+    assert store.read(THINGS)["id"].to_list() == [1]
+
+
+def test_a_counter_gives_each_number_once(store):
+    with store.database.transaction():
+        assert [store.take("things", count) for count in (0, 3, 0, 1, 1)] == [1, 1, 4, 4, 5]

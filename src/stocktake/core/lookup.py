@@ -9,6 +9,8 @@ from stocktake.core.arrays import NONE, nulls, positions
 from stocktake.core.keys import composite_key, dormant, is_unique, unique_key
 from stocktake.core.lookup_values import attributes, updates
 
+_FEW_AMONG_MANY = 10
+
 
 @dataclass
 class Lookup:
@@ -136,7 +138,10 @@ class Lookup:
     def _rows_of(self, keys: pl.Series) -> pl.Series:
         if not (keys.count() and self.keys.height):
             return nulls(self.keys["row"], len(keys))
-        return keys.to_frame("key").join(self.keys, on="key", how="left", maintain_order="left")["row"]
+        known = self.keys
+        if len(keys) < known.height / _FEW_AMONG_MANY:  # A join would put all that are known into a hash table.
+            known = known.filter(pl.col("key").is_in(keys.implode()))
+        return keys.to_frame("key").join(known, on="key", how="left", maintain_order="left")["row"]
 
     def _has_unique(self, row: pl.Expr, candidates: pl.Series) -> pl.Expr:
         if not (self.table.unique and candidates.count()):

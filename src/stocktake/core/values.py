@@ -59,7 +59,7 @@ class Resolver:
             if field.currency:
                 rows = self._with_currency(rows, field, field.currency)
         for reference in self._references:
-            linked = units[reference]
+            linked = units.pop(reference)  # Its texts are about to be replaced.
             rows = rows.hstack(linked.drop("_waiting")).with_columns(pl.col("_waiting") | linked["_waiting"])
             rows = self.lookups.with_names(self._with_default_reference(rows, reference), reference)
         rows = with_limits(with_defaults(rows, self.table), self.table)

@@ -7,6 +7,7 @@ from typing import Literal
 import polars as pl
 
 from stocktake.config.mappings import Mapping
+from stocktake.core.matching.identifiers import Ignored
 from stocktake.core.plan import Edit
 from stocktake.engine.lookup_files import hold_lookups
 from stocktake.engine.register import Register
@@ -23,8 +24,11 @@ class Basis:
     """What is stored with another digest. Something new, such as a source, changes nothing that was derived."""
 
     @classmethod
-    def of(cls, register: Register) -> Basis:
-        """It also fixes what the look-up files hold, so that the register is derived from what is digested here."""
+    def of(cls, register: Register, ignoring: dict[str, Ignored] | None = None) -> Basis:
+        """It also fixes what the look-up files hold, so that the register is derived from what is digested here.
+
+        The values in `ignoring` count as no change, since the caller sees to the rows that hold them.
+        """
         stored, lookups = register.store.read(BASIS), hold_lookups(register, afresh=True)
         was = dict(stored.iter_rows())
         feeds = {name: feed for name, feed in register.feeds.items() if feed.layout}
@@ -47,8 +51,14 @@ class Basis:
                 )
             facts[f"identity/{settings.table}/{name}"] = settings.catalog
             facts[f"conventions/{name}"] = sorted(feed.layouts[feed.layout or 0].conventions.items())
-        digests = {name: digest(repr(fact).encode()) for name, fact in facts.items()}
-        changed = {name for name, each in digests.items() if was.get(name, each) != each}
+        digests = _digests(facts)
+        expected = digests | _digests(
+            {
+                f"table/{name}": (register.all_tables[name], sorted(register.decisions.ignored(name) - new))
+                for name, new in (ignoring or {}).items()
+            }
+        )
+        changed = {name for name, each in expected.items() if was.get(name, each) != each}
         earlier = json.loads(was.get("order", "[]"))
         if [name for name in earlier if name in feeds] != [name for name in feeds if name in earlier]:
             changed.add("order")
@@ -68,6 +78,10 @@ class Basis:
     def touches(self, topic: Literal["identity", "keys"], table: str) -> bool:
         """Whether a table's identity rules have changed, or what its keys are made of."""
         return any(name.split("/")[:2] == [topic, table] for name in self.changed)
+
+
+def _digests(facts: dict[str, object]) -> dict[str, str]:
+    return {name: digest(repr(fact).encode()) for name, fact in facts.items()}
 
 
 def _looked_up(mapping: Mapping) -> list[str]:

@@ -86,7 +86,7 @@ class _Consolidation:
 
     def __init__(self, register: Register, job: Job, request: Request, commit: int, changed: bool) -> None:
         self.register, self.job, self.request, self.commit, self.changed = register, job, request, commit, changed
-        self.basis, self.plan = Basis.of(register), Plan()
+        self.basis, self.plan = Basis.of(register, request.ignoring), Plan()
         self.hears_all = self.basis.rules_changed or request.withdrawal
 
     def run(self) -> Plan:

@@ -240,7 +240,7 @@ class Matched:
         self, records: Records, former: pl.Series, members: pl.DataFrame, tokens: pl.DataFrame, old_tokens: pl.DataFrame
     ) -> pl.DataFrame:
         loosened = pl.lit(self.basis.touches("identity", self.table.name))
-        if self.basis.rules_changed and self.basis.tokens_hold:
+        if (self.basis.rules_changed or self.table.name in self.request.ignoring) and self.basis.tokens_hold:
             # A value that a changed mapping or placeholder list took away must not hold its row together any more.
             before = Identifiers.of(self.before, self.ignored).tokens()
             rows_before = gather(members["row"], positions(members["record"].to_numpy(), self.before.index["record"]))

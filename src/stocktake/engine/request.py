@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from stocktake.config.model import Table
+from stocktake.core.matching.identifiers import Ignored
 
 PAST = pl.Schema({"record": pl.Int64(), "former": pl.Int64(), "senior": pl.Boolean(), "loosened": pl.Boolean()})
 
@@ -18,6 +19,8 @@ class Request:
     """For each table, the rows whose values to work out again."""
     past: dict[str, pl.DataFrame] = field(default_factory=dict)
     """For each table, corrections to what is remembered of its records, in columns of `PAST`; null leaves as is."""
+    ignoring: dict[str, Ignored] = field(default_factory=dict)
+    """For each table, values that are ignored from now on. All their holders are in reach of `rematch`."""
     full: bool = False
     """Derive everything, not only what the changes can reach."""
     withdrawal: bool = False

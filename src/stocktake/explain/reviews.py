@@ -16,6 +16,7 @@ from stocktake.engine import deciding
 from stocktake.engine.deciding import Ruling
 from stocktake.engine.finding import members_of
 from stocktake.engine.register import Register
+from stocktake.engine.request import Request, row_ids
 from stocktake.errors import UsageError, suggestion
 from stocktake.explain.dossier import Dossier
 from stocktake.explain.joins import proven_parts
@@ -140,6 +141,14 @@ def answer(register: Register, selection: Selection, how: Answer) -> Ruling:
     return replace(_ruling(register, register.tables[name], lines.remove(unfit), how), notes=tuple(notes))
 
 
+def _ignoring(table: Table, lines: pl.DataFrame) -> Request:
+    """The index leads from a review's rows to every holder of its value, unless its rule leaves some sources out."""
+    if any(rule.sources for rule in table.rules if rule.name in lines["rule"]):
+        return Request()
+    values = frozenset(lines.select("rule", "form").iter_rows())
+    return Request(rematch={table.name: row_ids(lines["row"])}, ignoring={table.name: values})
+
+
 def _ruling(register: Register, table: Table, lines: pl.DataFrame, how: Answer) -> Ruling:
     lines = lines.with_columns(decision=pl.col("id").rank("dense").cast(pl.Int64) - 1)
     asked = lines.unique("decision", maintain_order=True)
@@ -148,7 +157,7 @@ def _ruling(register: Register, table: Table, lines: pl.DataFrame, how: Answer) 
         made = made.with_columns(
             kind=pl.lit("ignore"), table=pl.lit(table.name), field=asked["rule"], value=asked["form"]
         )
-        return Ruling(made.match_to_schema(DECISION, missing_columns="insert"))
+        return Ruling(made.match_to_schema(DECISION, missing_columns="insert"), request=_ignoring(table, lines))
     concerned = lines.select("decision", "kind", "row", asked="rule").join(
         members_of(register, table, lines["row"].unique()), on="row"
     )
