@@ -143,3 +143,12 @@ def test_times_survive_a_round_trip(layout: str, order: str | None) -> None:
     seeded = random.Random(1)
     times = [datetime(1971, 1, 1, tzinfo=UTC) + timedelta(seconds=seeded.randrange(3 * 10**9)) for _ in range(500)]
     assert parse_times(column(*(time.strftime(layout) for time in times)), order, "UTC").to_list() == times
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_categories_are_read_as_their_texts_are(order):
+    texts = pl.Series("day", ["2025-03-04", None, "13/03/2025", "soon", "13/03/2025", "04/03/2025", "45720", None])
+    categories = texts.cast(pl.Categorical)
+    assert parse_dates(categories, order).equals(parse_dates(texts, order), check_names=True)
+    assert parse_times(categories, order, "Europe/Berlin").equals(parse_times(texts, order, "Europe/Berlin"))
+    assert date_evidence(categories) == date_evidence(texts)

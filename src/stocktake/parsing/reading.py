@@ -37,7 +37,15 @@ def evaluate(texts: pl.Series, expression: pl.Expr) -> pl.Series:
 
 
 def first_reading(texts: pl.Series, first: Reader, *others: Reader) -> pl.Series:
-    """What the first reader to understand each text makes of it. Each sees only what the earlier ones left."""
+    """What the first reader to understand each text makes of it. Each sees only what the earlier ones left.
+
+    Categories are read once each.
+    """
+    if texts.dtype == pl.Categorical and texts.count():
+        distinct = texts.unique().drop_nulls()
+        codes = distinct.to_physical()
+        places = codes.clear(max(codes) + 1).scatter(codes, pl.int_range(len(codes), dtype=codes.dtype, eager=True))
+        return first_reading(distinct.cast(pl.String), first, *others).rechunk()[places[texts.to_physical()]]
     texts = texts.cast(pl.String)
     values = first(texts)
     if others and values.null_count() > texts.null_count():

@@ -140,7 +140,7 @@ class Reader:
         conventions = self.settled(cells, self.uses, conventions)
         if settings.lookups:
             conventions |= rules_named(self.mapper(cells, conventions), settings.lookups)
-        excluded = _keys(self.mapper(left_out, conventions), self.table)
+        excluded = _keys(self.mapper(left_out, conventions), self.table).cast(pl.String)
         spared = excluded.filter(left_out["fault"].is_not_null())
         parsed = {
             use[1]: self.values(cells, use, conventions)
@@ -162,7 +162,7 @@ class Reader:
 
 def _keys(mapper: Mapper, table: Table) -> pl.Series:
     settings = mapper.settings
-    parts = [mapper.cell(Cell(column)) for column in settings.key]
+    parts = [mapper.cell(Cell(column), compact=settings.key == [PARENT]) for column in settings.key]
     for name in [] if parts else key_fields(table, settings):
         said = mapper.statement(settings.fields[name], table.fields[name]).drop_nulls("value")
         said = said.select("at", pl.col("value").cast(pl.String))

@@ -13,11 +13,14 @@ from typing import NamedTuple
 
 from stocktake.config.origins.dated_names import DatedNames, is_dated
 from stocktake.config.syntax import SourceSection
+from stocktake.core import parallel
 from stocktake.errors import SourceError
 
 UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
 """What programs add to the name of a file until they have all of it."""
 _AHEAD = timedelta(days=2)
+_DIGESTED_AT_ONCE = 1 << 25
+"""A larger file is digested in pieces, side by side. Changing this would make every such file look new."""
 
 
 class Stamp(NamedTuple):
@@ -66,6 +69,10 @@ class File(NamedTuple):
 
 
 def digest(content: bytes) -> str:
+    if len(content) > _DIGESTED_AT_ONCE:
+        view, starts = memoryview(content), range(0, len(content), _DIGESTED_AT_ONCE)
+        pieces = parallel.each(lambda start: hashlib.sha256(view[start : start + _DIGESTED_AT_ONCE]).digest(), starts)
+        return "+" + digest(b"".join(pieces.values()))
     return hashlib.sha256(content).hexdigest()
 
 

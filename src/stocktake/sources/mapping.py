@@ -31,8 +31,12 @@ class Mapper:
     settings: SourceSection
     """The settings in force, which for a stored record may be newer than those of its layout."""
 
-    def cell(self, cell: Cell, owner: str = "") -> pl.Series:
-        texts: pl.Series = self.cells.get_column(self.layout.slot(cell, owner) or "").cast(pl.String)
+    def cell(self, cell: Cell, owner: str = "", *, compact: bool = False) -> pl.Series:
+        """With `compact`, a column that was read as categories may stay so."""
+        texts: pl.Series = self.cells.get_column(self.layout.slot(cell, owner) or "")
+        if compact and texts.dtype == pl.Categorical and not self.settings.null_values:
+            return texts
+        texts = texts.cast(pl.String)
         if not self.settings.null_values:
             return texts
         blanks = [value.strip().lower() for value in self.settings.null_values]
@@ -68,7 +72,8 @@ class Mapper:
         if mapping.value is not None:
             return {"": pl.repeat(mapping.value.strip() or None, self.cells.height, dtype=pl.String, eager=True)}
         if mapping.sql is None:
-            return {cell.column: self.cell(cell, field.name) for cell in cells_of(mapping, field.type)}
+            compact = field.type in ("date", "time") and not (mapping.rewrites or mapping.epoch)
+            return {cell.column: self.cell(cell, field.name, compact=compact) for cell in cells_of(mapping, field.type)}
         cells, marks, orders = self._operands(mapping.sql, field.name)
         numeric = field.type in ("integer", "decimal") and not mapping.rewrites
         return {
@@ -212,7 +217,7 @@ def _numbered(values: pl.Series) -> pl.DataFrame:
 def _unreadable(texts: pl.Series, values: pl.Series, kind: str, column: str) -> list[pl.DataFrame]:
     if values.null_count() == texts.null_count():
         return []
-    failed = _numbered(texts.set(values.is_not_null(), None))
+    failed = _numbered(texts.cast(pl.String).set(values.is_not_null(), None))
     failed = failed.filter(~is_no_date(failed["value"])) if kind in ("date", "time") else failed
     return [failed.with_columns(column=pl.lit(column), kind=pl.lit("unreadable"))]
 

@@ -55,14 +55,16 @@ class ListLoader(Loader):
         rows = delivery.rows.with_columns(fault=pl.coalesce("fault", self._lacks_a_key(delivery)))
         faulty, spared = (
             rows.filter(pl.col("fault").is_not_null()),
-            pl.concat([rows.filter("broken")["key"], delivery.spared]),
+            pl.concat([rows.filter("broken")["key"].cast(pl.String), delivery.spared]),
         )
         items = rows.filter(pl.col("fault").is_null()) if faulty.height else rows
         first, number = first_rows(items.select("key"))
         if (lists := self._lists) is None:
             lists = spelled_out(items.select("file", "row", "key", "observed_at").gather(first))
             if items["observed_at"].count():
-                lists = lists.update(items.group_by("key").agg(pl.max("observed_at")), on="key", maintain_order="left")
+                lists = lists.update(
+                    spelled_out(items.group_by("key").agg(pl.max("observed_at"))), on="key", maintain_order="left"
+                )
         else:
             places = items.select("key").gather(first).join(lists.with_row_index("at"), on="key", maintain_order="left")
             number = places["at"].to_numpy().astype(np.int32)[number]
@@ -99,10 +101,9 @@ class ListLoader(Loader):
         slots = list(layout.slots.values())
         if not is_whole.all():
             items = self._last_of_each_key(items, delivery, is_whole)
-        parts = (
-            spelled_out(part).hash_rows() for part in items.select(*slots, _=pl.col("list") * 0).iter_slices(_AT_ONCE)
-        )
-        digest = pl.concat([pl.Series([], dtype=pl.UInt64), *parts]).reinterpret(signed=True)
+        said, starts = items.select(*slots, _=pl.col("list") * 0), range(0, items.height, _AT_ONCE)
+        parts = parallel.each(lambda start: spelled_out(said.slice(start, _AT_ONCE)).hash_rows(), starts)
+        digest = pl.concat([pl.Series([], dtype=pl.UInt64), *parts.values()]).reinterpret(signed=True)
         self._new = items.select("file", "row", "list", *slots, digest=digest)
         self._ended, self._stale = pl.Series("item", [], pl.Int64), pl.DataFrame()
         if feed is None:
@@ -115,8 +116,9 @@ class ListLoader(Loader):
         serving = [number for number, earlier in self.layouts.items() if earlier.serves(layout)]
         theirs, ours = (each["digest"].to_numpy() + each["list"].to_numpy() * _SPREAD for each in (stored, self._new))
         comparable = (stored["layout"].is_in(serving) & (stored["list"] != NONE)).to_numpy()
-        missed = stored.filter(~comparable | lacking(theirs, ours))
-        new = self._new.filter(lacking(ours, theirs[comparable]))
+        sides = {"stored": (theirs, ours), "given": (ours, theirs[comparable])}
+        unmatched = parallel.each(lambda side: lacking(*sides[side]), sides, rows=len(ours))
+        missed, new = stored.filter(~comparable | unmatched["stored"]), self._new.filter(unmatched["given"])
 
         # A digest is only a cache, so a miss is checked against the text.
         rivals = missed.filter(pl.col("list").is_in(new["list"].unique().implode()))
