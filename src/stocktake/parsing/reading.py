@@ -44,7 +44,7 @@ def first_reading(texts: pl.Series, first: Reader, *others: Reader) -> pl.Series
     if texts.dtype == pl.Categorical and texts.count():
         distinct = texts.unique().drop_nulls()
         codes = distinct.to_physical()
-        places = codes.clear(max(codes) + 1).scatter(codes, pl.int_range(len(codes), dtype=codes.dtype, eager=True))
+        places = codes.clear(max(codes) + 1).scatter(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
         return first_reading(distinct.cast(pl.String), first, *others).rechunk()[places[texts.to_physical()]]
     texts = texts.cast(pl.String)
     values = first(texts)
