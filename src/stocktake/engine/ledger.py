@@ -17,7 +17,7 @@ from stocktake.engine.loader import Loader
 from stocktake.engine.summary import Load
 from stocktake.errors import HeldError
 from stocktake.sources.delivery import Delivery
-from stocktake.sources.files import File, Inbox, Stamp, digest, named
+from stocktake.sources.files import File, Inbox, Stamp, checksum, digest, named
 from stocktake.sources.settling import LEFT_WAITING, Arrivals
 from stocktake.store.schema import DELIVERED
 
@@ -167,7 +167,7 @@ class Ledger:
     ) -> Generator[modules.File, None, bool]:
         """Reads the files, and passes them on unless their content says otherwise. Returns whether it did."""
         contents = [file.read() for file in files]
-        line = Line(digest(" ".join(sorted(map(digest, contents))).encode()), self.loader.reading, stamps_of(files))
+        line = Line(checksum(contents), self.loader.reading, stamps_of(files))
         was = self.lines.in_force.get(name)
         # A snapshot that the next replaces is not read for a newly mapped column, which it may well lack.
         is_same = was and was.digest == line.digest and (was.reading == line.reading or not lasts)

@@ -5,22 +5,21 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from xxhash import xxh3_128_digest, xxh3_128_hexdigest
+
 from stocktake.config.origins.dated_names import DatedNames, is_dated
 from stocktake.config.syntax import SourceSection
-from stocktake.core import parallel
 from stocktake.errors import SourceError
 
 UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
 """What programs add to the name of a file until they have all of it."""
 _AHEAD = timedelta(days=2)
-_DIGESTED_AT_ONCE = 1 << 25
-"""A larger file is digested in pieces, side by side. Changing this would make every such file look new."""
 
 
 class Stamp(NamedTuple):
@@ -69,11 +68,12 @@ class File(NamedTuple):
 
 
 def digest(content: bytes) -> str:
-    if len(content) > _DIGESTED_AT_ONCE:
-        view, starts = memoryview(content), range(0, len(content), _DIGESTED_AT_ONCE)
-        pieces = parallel.each(lambda start: hashlib.sha256(view[start : start + _DIGESTED_AT_ONCE]).digest(), starts)
-        return "+" + digest(b"".join(pieces.values()))
     return hashlib.sha256(content).hexdigest()
+
+
+def checksum(contents: Iterable[bytes]) -> str:
+    """Tells whether files are as they were, in any order. SHA-256 can take longer than parsing them."""
+    return xxh3_128_hexdigest(b"".join(sorted(map(xxh3_128_digest, contents))))
 
 
 def named(files: Sequence[File] | Sequence[str]) -> str:
