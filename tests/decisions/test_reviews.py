@@ -77,3 +77,14 @@ def test_ignoring_a_value_reads_only_the_records_in_its_reach(bench):
     assert steps.filter(step="begin")["rows"].item() == 0
     assert bench.run().reviews == 0
     assert bench.project.verify() == []
+
+
+def test_a_value_that_is_ignored_under_a_rule_for_some_sources_lets_go_of_all_its_holders(bench):
+    bench.settings = '[identity.assets]\nweak = [{ fields = "hostname", sources = ["agent", "books"] }]'
+    bench.run(agent="key,serial,hostname | a,AAA111,kiosk", books="key,serial,hostname | s,,kiosk")
+    assert bench.groups() == {"agent/a books/s"}
+    bench.run(agent="key,serial,hostname | a,AAA111,kiosk | b,BBB222,kiosk", guests="key,hostname | g,kiosk")
+    bench.project.answer("ignore", rule="hostname")
+    assert bench.groups() == {"agent/a", "agent/b", "books/s", "guests/g"}
+    assert bench.run().reviews == 0
+    assert bench.project.verify() == []

@@ -37,6 +37,13 @@ def marked(at: Ints, size: int) -> Bools:
     return result
 
 
+def varying(labels: Ints, values: Ints, size: int) -> Bools:
+    """For each position, whether its label has several values."""
+    any_one = np.empty(size, values.dtype)
+    any_one[labels] = values
+    return marked(labels[values != any_one.take(labels)], size).take(labels)
+
+
 def best(labels: Ints, at: Ints, merit: Ints, size: int) -> Ints:
     """For each label, the position with the lowest merit, or NONE."""
     wins = merit == least(labels, merit, size)[labels]

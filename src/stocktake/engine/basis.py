@@ -33,8 +33,8 @@ class Basis:
         was = dict(stored.iter_rows())
         feeds = {name: feed for name, feed in register.feeds.items() if feed.layout}
         facts: dict[str, object] = {"hashes": pl.__version__, "silent": sorted(register.silent)}
+        facts |= _of_tables(register, but={})
         for name, table in register.all_tables.items():
-            facts[f"table/{name}"] = (table, sorted(register.decisions.ignored(name)))
             facts[f"identity/{name}"] = table.rules
             facts[f"keys/{name}"] = [
                 (each.aliases, each.placeholders) for each in table.fields.values() if each.aliases or each.placeholders
@@ -52,12 +52,7 @@ class Basis:
             facts[f"identity/{settings.table}/{name}"] = settings.catalog
             facts[f"conventions/{name}"] = sorted(feed.layouts[feed.layout or 0].conventions.items())
         digests = _digests(facts)
-        expected = digests | _digests(
-            {
-                f"table/{name}": (register.all_tables[name], sorted(register.decisions.ignored(name) - new))
-                for name, new in (ignoring or {}).items()
-            }
-        )
+        expected = digests | _digests(_of_tables(register, but=ignoring) if ignoring else {})
         changed = {name for name, each in expected.items() if was.get(name, each) != each}
         earlier = json.loads(was.get("order", "[]"))
         if [name for name in earlier if name in feeds] != [name for name in feeds if name in earlier]:
@@ -78,6 +73,13 @@ class Basis:
     def touches(self, topic: Literal["identity", "keys"], table: str) -> bool:
         """Whether a table's identity rules have changed, or what its keys are made of."""
         return any(name.split("/")[:2] == [topic, table] for name in self.changed)
+
+
+def _of_tables(register: Register, but: dict[str, Ignored]) -> dict[str, object]:
+    return {
+        f"table/{name}": (table, sorted(register.decisions.ignored(name) - but.get(name, frozenset())))
+        for name, table in register.all_tables.items()
+    }
 
 
 def _digests(facts: dict[str, object]) -> dict[str, str]:

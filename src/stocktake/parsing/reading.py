@@ -37,15 +37,9 @@ def evaluate(texts: pl.Series, expression: pl.Expr) -> pl.Series:
 
 
 def first_reading(texts: pl.Series, first: Reader, *others: Reader) -> pl.Series:
-    """What the first reader to understand each text makes of it. Each sees only what the earlier ones left.
-
-    Categories are read once each.
-    """
-    if texts.dtype == pl.Categorical and texts.count():
-        distinct = texts.unique().drop_nulls()
-        codes = distinct.to_physical()
-        places = codes.clear(max(codes) + 1).scatter(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
-        return first_reading(distinct.cast(pl.String), first, *others).rechunk()[places[texts.to_physical()]]
+    """What the first reader to understand each text makes of it. Each sees only what the earlier ones left."""
+    if texts.dtype == pl.Categorical:
+        return once_each(lambda distinct: first_reading(distinct, first, *others))(texts).alias(texts.name)
     texts = texts.cast(pl.String)
     values = first(texts)
     if others and values.null_count() > texts.null_count():
@@ -60,8 +54,12 @@ def once_each(reader: Reader) -> Reader:
 
     def read(texts: pl.Series) -> pl.Series:
         distinct = texts.unique()
-        if len(distinct) > _WORTH_A_JOIN * len(texts):
-            return reader(texts)
+        if texts.dtype == pl.Categorical and texts.count():
+            codes = (distinct := distinct.drop_nulls()).to_physical()
+            places = codes.clear(max(codes) + 1).scatter(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
+            return reader(distinct.cast(pl.String)).rechunk()[places[texts.to_physical()]]
+        if texts.dtype == pl.Categorical or len(distinct) > _WORTH_A_JOIN * len(texts):
+            return reader(texts.cast(pl.String))
         known = pl.DataFrame({"text": distinct, "value": reader(distinct)})
         return texts.to_frame("text").join(known, on="text", how="left", maintain_order="left")["value"]
 

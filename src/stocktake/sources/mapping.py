@@ -34,13 +34,10 @@ class Mapper:
     def cell(self, cell: Cell, owner: str = "", *, compact: bool = False) -> pl.Series:
         """With `compact`, a column that was read as categories may stay so."""
         texts: pl.Series = self.cells.get_column(self.layout.slot(cell, owner) or "")
-        if compact and texts.dtype == pl.Categorical and not self.settings.null_values:
-            return texts
-        texts = texts.cast(pl.String)
-        if not self.settings.null_values:
-            return texts
-        blanks = [value.strip().lower() for value in self.settings.null_values]
-        return texts.set(texts.str.to_lowercase().is_in(blanks).fill_null(False), None)
+        if blanks := [value.strip().lower() for value in self.settings.null_values]:
+            texts = texts.cast(pl.String)
+            return texts.set(texts.str.to_lowercase().is_in(blanks).fill_null(False), None)
+        return texts if compact and texts.dtype == pl.Categorical else texts.cast(pl.String)
 
     def convention(self, kind: str, column: str) -> str | None:
         if kind not in SETTING:

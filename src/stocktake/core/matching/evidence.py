@@ -8,7 +8,7 @@ import polars as pl
 
 from stocktake.config.model import Rule
 from stocktake.core import parallel
-from stocktake.core.arrays import Bools, Ints, first_occurrences, greatest, least, marked, spans
+from stocktake.core.arrays import Bools, Ints, first_occurrences, greatest, least, marked, spans, varying
 from stocktake.core.matching.identifiers import Identifiers, one_side, scope_of
 from stocktake.core.records import Records
 
@@ -30,11 +30,10 @@ class Holdings:
     def high(self) -> Ints:
         return greatest(self.owner, self.value, self.owners)
 
-    def spanning(self, group: Ints, among: Holdings) -> Holdings:
-        """The rows of `among` whose value lies in several groups, which are the only ones that can join anything."""
-        strays = group.take(among.owner) != group.take(self.owner.take(among.value))
-        keep = marked(among.value[strays], len(self.texts)).take(among.value)
-        return Holdings(among.owner[keep], among.value[keep], self.owners, self.texts)
+    def spanning(self, group: Ints) -> Holdings:
+        """The rows whose value lies in several groups, which are the only ones that can join anything."""
+        keep = varying(self.value, group.take(self.owner), len(self.texts))
+        return Holdings(self.owner[keep], self.value[keep], self.owners, self.texts)
 
     def of_groups(self, group: Ints, wanted: Bools) -> Holdings:
         """The holdings of the groups of the wanted records."""

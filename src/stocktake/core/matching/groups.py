@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stocktake.core.arrays import Ints, connect, greatest, least, marked, run_starts
+from stocktake.core.arrays import Ints, connect, least, marked, run_starts, varying
 from stocktake.core.matching.vetoes import Proposals, Veto, first_veto
 
 
@@ -57,8 +57,7 @@ def join(group: Ints, value: Ints, record: Ints, vetoes: Sequence[Veto]) -> Join
 
 def _one_row_a_group(value: Ints, member: Ints, record: Ints) -> tuple[Ints, Ints, Ints]:
     """The values that span several groups, sorted, with one record for each group that holds them."""
-    size = int(value.max(initial=0)) + 1
-    spanning = (least(value, member, size) < greatest(value, member, size))[value]
+    spanning = varying(value, member, int(value.max(initial=0)) + 1)
     pair, record = value[spanning].astype(np.int64) << 32 | member[spanning], record[spanning]
     order = np.argsort(pair)
     first = run_starts(pair := pair[order])

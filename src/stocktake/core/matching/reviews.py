@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from stocktake.core import parallel
-from stocktake.core.arrays import NONE, Bools, Ints, greatest, least, marked
+from stocktake.core.arrays import NONE, Bools, Ints, marked, varying
 from stocktake.core.matching.evidence import Clue, Evidence, Holdings
 from stocktake.core.matching.identifiers import WINDOWS_NAME_LENGTH
 from stocktake.core.matching.steps import Constraints, Match
@@ -77,7 +77,7 @@ class _Asker:
     def _refused(self, clue: Clue, step: Holdings) -> pl.DataFrame:
         value, record = clue.usable(self.match.unsettled[step], self.present & (self.listed | clue.rule.strong))
         member, size = self.match.group[record], len(step.texts)
-        parted = (least(value, member, size) < greatest(value, member, size))[value]
+        parted = varying(value, member, size)
         value, record = value[parted], record[parted]
         found = pl.DataFrame({"code": value, "row": self.row[record]})
         for holdings in self.evidence.scoped if len(value) else ():
@@ -166,7 +166,7 @@ class _Asker:
         keep = eligible[holdings.owner]
         record, value = holdings.owner[keep], holdings.value[keep]
         group, size = self.match.group[record], len(self.row)
-        varies = (least(group, value, size) < greatest(group, value, size))[group]
+        varies = varying(group, value, size)
         record = record[varies]
         return pl.DataFrame(
             {"row": self.row[record], "part": part[record], "form": holdings.texts.gather(value[varies])}

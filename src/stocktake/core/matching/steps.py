@@ -92,7 +92,7 @@ class Matcher:
     def _narrow(self, clues: list[Clue], group: Ints) -> None:
         """Nothing parts these groups again, so a value that lies within one needs no further look."""
         steps = [step for clue in clues for step in clue.steps]
-        self.unsettled |= parallel.each(lambda step: step.spanning(group, self.unsettled[step]), steps, rows=len(group))
+        self.unsettled |= parallel.each(lambda step: self.unsettled[step].spanning(group), steps, rows=len(group))
 
     def vetoes(self, clue: Clue, step: Holdings, outranked_by: int | None = None) -> list[Veto]:
         """What may refuse a step's joins. Only the first `outranked_by` strong rules veto on their own."""
