@@ -28,10 +28,11 @@ def item_values(
     return records, pl.DataFrame([records.values(name, everyone) for name in names])
 
 
-def anchors(register: Register, feed: Feed, as_of: int | None = None) -> str:
+def anchors(register: Register, feed: Feed, as_of: int | None = None, also: Iterable[str] = ()) -> str:
     """A query for each list's `record`, `key` and `gone`, and the `owner` and `state` of its parent, if it has one."""
     key = feed.said.physical("parent" if feed.source.settings.table == MEASUREMENTS else "key")
-    lists = f"(select record, {key} as key, gone from {feed.said.name} where {current(as_of)}) as list"
+    columns = ", ".join(["record", f"{key} as key", "gone", *also])
+    lists = f"(select {columns} from {feed.said.name} where {current(as_of)}) as list"
     parent = register.parent_of(feed)
     if parent is None:
         return f"select *, cast(null as bigint) as owner, cast(null as smallint) as state from {lists}"

@@ -67,8 +67,7 @@ class MeasurementViews:
                 select record, {literal(table)} as "table", owner as row_id, metric, resource,
                     {"owner" if table == self.register.main.name else "cast(null as bigint)"} as asset_id,
                     {literal(feed.source.name)} as source, {feed.source.rank} as rank
-                from ({anchors(self.register, feed, self.as_of)}) as lists
-                join (select * from {feed.said.name} where {current(self.as_of)}) as said using (record)
+                from ({anchors(self.register, feed, self.as_of, also=("metric", "resource"))}) as lists
                 where owner is not null
                 """
             )
@@ -88,6 +87,7 @@ class MeasurementViews:
                 select worse.record, stored.{time} from series as worse
                 join series as better on better.line = worse.line and better.place < worse.place
                 join stored on stored.record = better.record
+                where worse.place > 1
             )
             select stored.*, line from stored join series using (record)
             where not exists (select 1 from hidden where record = stored.record and {time} = stored.{time})
