@@ -194,7 +194,9 @@ class Store:
                 condition = among(quoted(table.key[0]), ended.to_series(), frames)
             else:
                 key, frames["ended"] = ", ".join(map(quoted, table.key)), ended
-                condition = f"({key}) in (select {key} from ended)"
+                # Found by a further index, a token that thousands share would be read again for each of them.
+                sought = ", ".join(quoted(name) + " + 0" * (name in table.indexes[1:]) for name in table.key)
+                condition = f"({sought}) in (select {key} from ended)"
             self.database.execute(
                 f"update {quoted(table.name)} set until = {commit:d} where {current()} and {condition}", **frames
             )

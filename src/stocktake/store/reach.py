@@ -7,7 +7,7 @@ import polars as pl
 from stocktake.config.model import Table
 from stocktake.core.arrays import gather, positions
 from stocktake.core.records import GONE, QUIET
-from stocktake.store import Store, among
+from stocktake.store import Store, among, current
 from stocktake.store.schema import Stored, parts, sightings
 from stocktake.store.sql import quoted
 
@@ -96,10 +96,9 @@ def versions(
     """A source's stored rows, with `since` and each record's `observed_at`."""
     only = None if records is None else {"record": records}
     rows = store.history(said, [*columns, "since"], only=only, where=where)
+    is_most = rows.height > _MOST_NAMED or (records is None and where == current())
     seen = store.read(
-        sightings(source),
-        ["record", "observed_at"],
-        only=None if rows.height > _MOST_NAMED else {"record": rows["record"]},
+        sightings(source), ["record", "observed_at"], only=None if is_most else {"record": rows["record"]}
     )
     return rows.with_columns(
         observed_at=gather(seen["observed_at"], positions(seen["record"].to_numpy(), rows["record"]))
