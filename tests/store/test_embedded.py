@@ -21,3 +21,34 @@ def test_a_frame_with_a_literal_still_travels_in_pieces():
     sizes = [len(batch) for batch in pa.RecordBatchReader.from_stream(Batches(rows))]
     assert len(sizes) > 1
     assert sum(sizes) == rows.height
+
+
+def test_the_cache_is_dropped_only_by_a_sole_connection_and_the_limit_is_as_it_was(bench):
+    def cached(database):
+        return database.query("select memory_usage_bytes from duckdb_memory() where tag = 'BASE_TABLE'").item()
+
+    limit = "select current_setting('memory_limit')"
+    with bench.site().opened() as store:
+        database, usual = store.database, store.database.query(limit).item()
+        database.execute("create table _many as select hash(range) as number from range(10_000_000)")
+        total = database.query("select bit_xor(number) from _many").item()
+        with bench.site().opened():
+            database.drop_cache()
+            assert cached(database) > 70e6
+        with database.transaction():
+            database.execute("insert into _many values (0)")
+            database.drop_cache()
+            assert cached(database) < 40e6
+        assert database.query(limit).item() == usual
+        assert database.query("select bit_xor(number), count(*) from _many").row(0) == (total, 10_000_001)
+
+
+def test_a_run_that_saves_memory_gives_the_same_register(bench, monkeypatch):
+    bench.run(agent="key,serial,hostname,os | a,AAA111,kiln.corp.example,Debian GNU/Linux 13 | b,BBB222,,")
+    for module in ("register", "matched"):
+        monkeypatch.setattr(f"stocktake.engine.{module}.MANY_RECORDS", 0)
+    bench.run(books="key,serial,cost | k,aaa111,12.50")
+    assert bench.groups() == {"agent/a books/k", "agent/b"}
+    assert bench.project.run(full=True).updated == 0
+    monkeypatch.undo()
+    assert bench.project.verify() == []

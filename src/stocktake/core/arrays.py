@@ -79,6 +79,11 @@ def filtered(rows: pl.DataFrame, keep: Bools) -> pl.DataFrame:
     return pl.DataFrame([column.filter(mask) for column in rows])
 
 
+def detached(rows: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
+    """With copies of these columns. A text that came from a database keeps its whole batch in memory."""
+    return rows.with_columns(pl.col(texts) + "")
+
+
 def nulls(like: pl.Series, size: int) -> pl.Series:
     """They take no room."""
     return pl.Series(like.name, [None], like.dtype).new_from_index(0, size)

@@ -52,6 +52,10 @@ class Hearing:
             self.warnings = self._warnings()
             del self._texts, self._ids  # As large as the records, and of no more use.
 
+    def forget(self) -> None:
+        """Keeps only the warnings."""
+        del self.trail, self.at
+
     def _warnings(self) -> list[pl.DataFrame]:
         reference, found = self.reference, self.trail.end()
         given = self._texts.select(any_given(reference.fields)).to_series()

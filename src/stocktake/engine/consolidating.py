@@ -115,6 +115,7 @@ class _Consolidation:
         }
         self.lookups = Lookups({name: each.lookup for name, each in self.looked_up.items()}, register.decisions)
         self.hearings: list[Hearing] = []
+        self.heard: dict[Matched, list[Hearing]] = {}
         for fed in self.looked_up.values():
             fed.listen(self.lookups)
             self.hearings += fed.hearings
@@ -132,7 +133,8 @@ class _Consolidation:
         def hearing(reference: Reference) -> Hearing:
             return Hearing(self.lookups, records, before, reference, records.saying(reference.fields))
 
-        self.hearings += parallel.each(hearing, matched.table.references, rows=len(records)).values()
+        self.heard[matched] = list(parallel.each(hearing, matched.table.references, rows=len(records)).values())
+        self.hearings += self.heard[matched]
         self.plan.warnings += warnings.about_values(records)
         return len(records)
 
@@ -140,6 +142,8 @@ class _Consolidation:
         if name in self.looked_up:
             self.looked_up[name].update(self.plan, self.lookups, self.hearings)
         elif name in self.matched:
+            for hearing in self.heard.pop(self.matched[name]):
+                hearing.forget()
             self.matched[name].plan(self.plan, self.lookups)
         edit = self.plan.edits.get(("rows", name))
         return edit.new.height if edit else 0

@@ -18,7 +18,7 @@ from stocktake.core.records import Records
 from stocktake.core.rows import changed_links, plan_matched
 from stocktake.engine.basis import Basis
 from stocktake.engine.hanging.lending import relisted
-from stocktake.engine.register import RECORDS, Register
+from stocktake.engine.register import MANY_RECORDS, RECORDS, Register
 from stocktake.engine.request import PAST, Request, row_ids
 from stocktake.store import reach
 
@@ -88,6 +88,8 @@ class Matched:
     def match_ahead(self, plan: Plan, aside: Executor) -> None:
         """Matching the whole table needs nothing from the lookup tables, and leaves a core free for them."""
         if self.whole:
+            if len(self.arrived) >= MANY_RECORDS:
+                self.store.database.drop_cache()  # Or all that was said is held twice.
             # The evidence keeps all cores busy by itself, so it is gathered before they begin.
             self._ahead = aside.submit(self._placed, plan, None, None, self._clues(self.arrived))
 

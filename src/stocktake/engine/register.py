@@ -10,7 +10,7 @@ from stocktake.config.lookup_strings import with_lookup_rules
 from stocktake.config.mappings import Mapping
 from stocktake.config.model import MANUAL, MEASUREMENTS, Model, Source, Table
 from stocktake.core import parallel
-from stocktake.core.arrays import sorted_by_text
+from stocktake.core.arrays import detached, sorted_by_text
 from stocktake.core.decisions import Decisions
 from stocktake.core.plan import Part
 from stocktake.core.records import INDEX, Records, state
@@ -26,6 +26,8 @@ CONSOLIDATION = "consolidation"
 """The kind of commit after which the register is in step with all that came before it."""
 RECORDS = "(records)"
 """The counter that numbers the records of all sources."""
+MANY_RECORDS = 1_000_000
+"""From this many, memory is worth a little time."""
 
 
 @dataclass(frozen=True)
@@ -217,6 +219,7 @@ class Register:
         lent_as_of: int | None = None,
     ) -> Records:
         """The table's records, or those named by `record` and `source` in `only`, with their mappings applied."""
+        in_all = self.counters.get(RECORDS, 0)
         wanted = {
             feed.source.name: only if only is None else only.filter(source=feed.number)["record"]
             for feed in self.feeds_of(table)
@@ -224,11 +227,13 @@ class Register:
 
         def of_feed(name: str) -> Records:
             feed = self.feeds[name]
-            columns = ["record", "key", "gone", "layout", *(feed.slots if with_values else ())]
+            slots = feed.slots if with_values else []
+            columns = ["record", "key", "gone", "layout", *slots]
             rows = reach.versions(self.store, feed.said, feed.number, columns, where, wanted[name])
             if rows.is_empty():
                 return Records.concat(table, [])
             rows = sorted_by_text(rows, "key")
+            rows = detached(rows, slots) if only is None and in_all >= MANY_RECORDS else rows
             index = rows.select(
                 "record",
                 source=feed.number,
@@ -244,7 +249,7 @@ class Register:
             return Records(table, {feed.number: feed.source}, index.cast(INDEX), said)
 
         names = [name for name, records in wanted.items() if records is None or len(records)]
-        parts = parallel.each(of_feed, names, rows=self.counters.get(RECORDS, 0))
+        parts = parallel.each(of_feed, names, rows=in_all)
         return Records.concat(table, (parts.pop(name) for name in names))
 
     def statements(self, feed: Feed, table: Table, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:

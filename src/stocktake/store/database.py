@@ -74,6 +74,10 @@ class Database:
         with self._statement:
             return self.connection.is_surely_empty(table)
 
+    def drop_cache(self) -> None:
+        with self._statement:
+            self.connection.drop_cache()
+
     def index(self, tables: tuple[str, ...], columns: tuple[str, ...]) -> None:
         with self._statement:
             self.connection.index(tables, columns)

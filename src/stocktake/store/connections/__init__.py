@@ -20,6 +20,9 @@ class Connection(Protocol):
     def is_surely_empty(self, table: str) -> bool:
         """Whether it is known, without asking the database, that the table has no rows."""
 
+    def drop_cache(self) -> None:
+        """Gives back the memory in which this process holds stored rows, if nobody else is using them."""
+
     def index(self, tables: tuple[str, ...], columns: tuple[str, ...]) -> None:
         """A database that needs indexes makes sure of these, on those of the tables that are large."""
 

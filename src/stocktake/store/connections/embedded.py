@@ -20,6 +20,7 @@ from stocktake.store.sql import quoted
 _held: dict[Path, _File] = {}
 _holding = Lock()
 _ADDS_NO_ROWS = re.compile(r'\s*select\b[^;]*$|create table "\w+" \([^;]*$')
+_LEAST_CACHE = 32 << 20
 _PLAIN = (pl.String, pl.Int32, pl.Int64, pl.Boolean, pl.Datetime("us", "UTC"))
 """One row of these goes as parameters, in half the time that it takes as Arrow."""
 
@@ -104,6 +105,15 @@ class Embedded:
 
     def is_surely_empty(self, table: str) -> bool:
         return table.isidentifier() and table.islower() and table not in self._file.may_have_rows
+
+    def drop_cache(self) -> None:
+        """DuckDB evicts blocks only to get under its limit, which would fail the query of any other connection."""
+        with _holding:
+            if self._file.connections == [self]:
+                needed = "select sum(memory_usage_bytes) from duckdb_memory() where tag <> 'BASE_TABLE'"
+                limit = int(self._cursor.execute(needed).fetchall()[0][0]) + _LEAST_CACHE
+                with self._file.cursor() as apart, contextlib.suppress(duckdb.OutOfMemoryException):
+                    apart.execute(f"set memory_limit = '{limit}B'; reset memory_limit")
 
     def index(self, tables: tuple[str, ...], columns: tuple[str, ...]) -> None:
         """DuckDB skips what cannot match by each block's least and greatest value."""

@@ -107,6 +107,9 @@ class Postgres:
     def is_surely_empty(self, table: str) -> bool:
         return False
 
+    def drop_cache(self) -> None:
+        """The cache is the server's."""
+
     def _index(self, table: str, column: str) -> None:
         on = f"{quoted(table)} ({quoted(column)}) where {quoted(column)} is not null"
         self.execute(f"create index if not exists {quoted(_index_name(table, column))} on {on}", {})
