@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stocktake.core.arrays import NONE, Bools, Ints, best, greatest, least, marked
+from stocktake.core.arrays import NONE, Bools, Ints, best, least, marked, varying
 from stocktake.core.records import GONE, LIVE
 
 
@@ -42,7 +42,7 @@ def succession(past: Past, group: Ints, state: Ints) -> Succession:
     former = past.former[known]
     heirs = least(former, known, rows)
     heirs[heirs > size] = NONE
-    at = known[(least(former, group[known], rows) < greatest(former, group[known], rows))[former]]
+    at = known[varying(former, group[known], rows)]
     former, part = past.former[at], group[at]
 
     _, piece, piece_size = np.unique(former.astype(np.int64) << 32 | part, return_inverse=True, return_counts=True)
