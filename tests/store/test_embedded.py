@@ -7,7 +7,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from stocktake.store.compacting import compact
 from stocktake.store.connections.duck import Batches, open_store
+from stocktake.store.schema import Stored
 
 
 def test_the_store_reads_no_file_but_its_own(tmp_path):
@@ -52,3 +54,17 @@ def test_a_run_that_saves_memory_gives_the_same_register(bench, monkeypatch):
     assert bench.project.run(full=True).updated == 0
     monkeypatch.undo()
     assert bench.project.verify() == []
+
+
+def test_compacting_keeps_the_row_groups_small_and_every_row_readable(bench):
+    groups = "select count(distinct row_group_id) from pragma_storage_info('_many')"
+    tables = [Stored(name, {"number": pl.Int64()}) for name in ("_many", "_one", "_none")]
+    with bench.site().opened() as store:
+        store.ensure(tables)
+        for table, rows in zip(tables, (120_000, 1, 0), strict=True):
+            store.append(table, pl.DataFrame({"number": range(rows)}))
+        before = store.database.query(groups).item()
+    assert compact(bench.site().address)
+    with bench.site().opened() as store:
+        assert store.database.query(groups).item() == before > 1
+        assert [store.read(table).height for table in tables] == [120_000, 1, 0]

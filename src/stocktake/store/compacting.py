@@ -9,8 +9,9 @@ from filelock import FileLock, Timeout
 
 from stocktake.errors import StoreError
 from stocktake.store import Store
+from stocktake.store.connections.duck import attach_store
 from stocktake.store.database import Address
-from stocktake.store.sql import literal, quoted
+from stocktake.store.sql import quoted
 
 
 def compact(address: Address) -> bool:
@@ -35,8 +36,9 @@ def _write_anew(file: Path) -> None:
         for each in leftovers:
             each.unlink(missing_ok=True)
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as both:
-            both.execute(f"attach {literal(str(file))} as used (type duckdb); checkpoint used")
-            both.execute(f"attach {literal(str(draft))} as fresh (type duckdb)")
+            attach_store(both, file, "used")
+            both.execute("checkpoint used")
+            attach_store(both, draft, "fresh")
             both.execute("copy from database used to fresh; checkpoint fresh")
         with draft.open("r+b") as stream:
             os.fsync(stream.fileno())

@@ -14,11 +14,15 @@ _ROW_GROUP = 30_720
 
 
 def open_store(file: Path) -> duckdb.DuckDBPyConnection:
-    """The size of row groups can be given only when attaching."""
     connection = open_duckdb(":memory:", enable_external_access=True, temp_directory=f"{file}.tmp")
-    connection.execute(f"attach {literal(str(file))} as {STORE} (type duckdb, row_group_size {_ROW_GROUP})")
+    attach_store(connection, file, STORE)
     connection.execute("set global enable_external_access = false")
     return connection
+
+
+def attach_store(connection: duckdb.DuckDBPyConnection, file: Path, name: str) -> None:
+    """The size of row groups can be given only when attaching."""
+    connection.execute(f"attach {literal(str(file))} as {name} (type duckdb, row_group_size {_ROW_GROUP})")
 
 
 def open_duckdb(file: Path | str, **otherwise: str | bool) -> duckdb.DuckDBPyConnection:
