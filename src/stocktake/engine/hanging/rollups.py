@@ -81,6 +81,7 @@ class MeasurementViews:
 
     def _standing(self, tables: list[str], time: str) -> str:
         """Where several series measure one thing, the best source's sample stands for each time."""
+        # The join implies `place > 1`, but only saying so lets the database skip the series that have no rival.
         stored = " union all ".join(f"select * from {name} where {current(self.as_of)}" for name in tables)
         return f"""(
             with stored as not materialized ({stored}), hidden as (
